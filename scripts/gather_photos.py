@@ -1,59 +1,176 @@
-"""Lay out the shipped model's photos from clones of their repositories: see docs/model-card.md."""
+"""Lay out the shipped model's photos: train/, calibrate/ and yardstick/, with none in two.
+
+The sources are the GitHub repositories of photo_sources.json, at the commits named there. One
+that is not yet in the folder of clones is fetched. See docs/model-card.md.
+"""
 
 import argparse
-import shutil
+import hashlib
+import io
+import json
+import re
+import subprocess
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from srmgap.discovery import pictures_in
-from srmgap.errors import InputError
-from srmgap.images import read_picture
+import pypdfium2
+from PIL import Image
 
-FLOWERS = "Final_RICEproject_ImageRecognition_flowers"
-OTHER_MAKES = ("Epson", "GoPro", "HP", "Nikon", "Panasonic", "Pentax", "Polaroid", "Sony")
-# Where each collection goes, and the folders it comes from. No source is in two parts.
-LAYOUT = {
-    "train/cid22": ["codec-corpus/CID22"],
-    "train/large": ["codec-corpus/clic2025", "digicam_corpus/Olympus"],
-    "train/flowers": [f"{FLOWERS}/flower_photos"],
-    "calibrate/kodak": ["codec-corpus/kodak"],
-    "calibrate/gb82": ["gb82-image-set/png"],
-    "calibrate/charts": [f"digicam_corpus/{make}" for make in ("Apple", "Canon", "Kodak")],
-    "check": [f"digicam_corpus/{make}" for make in OTHER_MAKES],
-    "calibrate/cameras": [
-        f"exif-samples/jpg/{folder}" for folder in ("exif-org", "gps", "hdr", "mobile", "tests")
-    ],
+HERE = Path(__file__).parent
+LEAST_SIDE, MOST_BYTES = 300, 4 * 2**20
+COMMERCIAL_COCO_LICENCES = (4, 5, 7, 8)
+OPEN_IMAGES_NAME = re.compile(r"[0-9a-f]{16}")
+# Of each hundred photos, how many go to train/, calibrate/ and yardstick/. The rest are unused.
+SHARES = {
+    "coco": (66, 16, 18),
+    "open-images": (56, 30, 14),
+    "rooms": (85, 11, 4),
+    "dreambooth": (100, 0, 0),
+    "cid22": (85, 15, 0),
+    "clic": (100, 0, 0),
+    "clothes": (5, 1, 0),
+    "groceries": (4, 0, 0),
+    "receipts": (60, 15, 6),
+    "cameras": (0, 100, 0),
+    "lossless": (0, 100, 0),
 }
-# CID22's charts, drawings and collages. Its other non-photos have names, not numbers.
-NOT_PHOTOS = set(
-    "1454613116 14768480444_bc0a1b4a2e_o 1536017106 21169144185_3f7977cb5a_o "
-    "26103251787_d8635e260d_o 35875869841_0b10e41e57_o 3DPieChart".split()
-)
+Outline = list[float]  # x, y, x, y and so on
 
 
-def is_photo(path: Path) -> bool:
-    if "CID22" in path.parts:
-        return path.stem.startswith("pexels") or (
-            path.stem[0].isdigit() and path.stem not in NOT_PHOTOS
-        )
+class Photo(NamedTuple):
+    name: str
+    content: bytes
+    outlines: tuple[Outline, ...] = ()
+
+
+def clone(repository: str, commit: str, clones: Path) -> None:
+    folder = clones / repository.partition("/")[2]
+    git = ["git", "-C", str(folder)]
+    if not folder.exists():
+        folder.mkdir(parents=True)
+        fetch = f"fetch --depth 1 https://github.com/{repository} {commit}"
+        for step in ("init", fetch, "checkout FETCH_HEAD"):
+            subprocess.run([*git, *step.split(), "--quiet"], check=True)
+    if subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip() != commit:
+        raise SystemExit(f"{folder} is not at {commit}")
+
+
+def files(paths: Iterable[Path]) -> Iterator[Photo]:
+    return (Photo(path.name, path.read_bytes()) for path in sorted(paths))
+
+
+def coco(clones: Path) -> Iterator[Photo]:
+    """The photos whose licence allows commercial use, with their objects' outlines."""
+    splits = [
+        (clones / name, split) for name in ("COCO-MINI", "COCO_Tiny") for split in ("train", "val")
+    ]
+    for root, split in [(clones / "coco_yolo/coco", "val"), *splits]:
+        listing = json.loads((root / f"annotations/instances_{split}2017.json").read_bytes())
+        outlines = defaultdict(list)
+        for thing in listing["annotations"]:
+            if not thing["iscrowd"] and thing["area"] > 1500:
+                outlines[thing["image_id"]].append(max(thing["segmentation"], key=len))
+        paths = {path.name: path for path in root.rglob("*.jpg")}
+        for image in listing["images"]:
+            if image["license"] in COMMERCIAL_COCO_LICENCES:
+                path = paths[image["file_name"]]
+                yield Photo(path.name, path.read_bytes(), tuple(outlines[image["id"]]))
+
+
+def receipts(root: Path) -> Iterator[Photo]:
+    """The scanner's own JPEG, from the first page of each PDF that has one."""
+    for path in sorted(root.rglob("*.pdf")):
+        with pypdfium2.PdfDocument(path) as document:
+            for picture in document[0].get_objects([pypdfium2.raw.FPDF_PAGEOBJ_IMAGE]):
+                if picture.get_filters() == ["DCTDecode"]:
+                    name = re.sub(r"\W+", "-", path.relative_to(root).with_suffix("").as_posix())
+                    yield Photo(f"{name}.jpg", bytes(picture.get_data()))
+                    break
+
+
+def cameras(paths: Iterable[Path]) -> Iterator[Photo]:
+    """Those that name the camera that took them."""
+    for photo in files(paths):
+        if (image := opened(photo)) and image.getexif().get(0x010F):
+            yield photo
+
+
+def collections(clones: Path) -> dict[str, Iterable[Photo]]:
+    def matching(*patterns: str) -> list[Path]:
+        return [path for pattern in patterns for path in clones.glob(pattern)]
+
+    rooms = matching("DoorDetect-Dataset/images/*.jpg")
+    cid22 = matching("codec-corpus/CID22/**/*.png")  # its drawings have names, not numbers
+    return {
+        "coco": coco(clones),
+        "open-images": files(
+            matching(
+                "Pemrograman-Mobile-5-UAS/open-images-v7/**/*.jpg",
+                "openimages-personcar-localize_and_classify/data/images_val/*.jpg",
+                "Preference-Data-Generation/data/open-images-v7/**/*.jpg",
+            )
+        ),
+        "rooms": files(path for path in rooms if OPEN_IMAGES_NAME.fullmatch(path.stem)),
+        "dreambooth": (
+            Photo(f"{path.parent.name}-{path.name}", path.read_bytes())
+            for path in sorted(matching("dreambooth/dataset/*/*.jpg"))
+        ),
+        "cid22": files(path for path in cid22 if re.match(r"\d|pexels", path.name)),
+        "clic": files(matching("codec-corpus/clic2025/*/*.png")),
+        "clothes": files(matching("clothing-dataset/images/*.jpg")),
+        "groceries": files(matching("GroceryStoreDataset/dataset/train/**/*.jpg")),
+        "receipts": receipts(clones / "my-receipts"),
+        "cameras": cameras(
+            matching("metadata-extractor-images/jpg/*.jpg", "exif-samples/jpg/*/*.jpg")
+        ),
+        "lossless": files(matching("codec-corpus/kodak/*.png", "gb82-image-set/png/*.png")),
+    }
+
+
+def opened(photo: Photo) -> Image.Image | None:
+    """None unless it is whole, and neither tiny nor huge."""
     try:
-        return bool(min(read_picture(path).shape[:2]) >= 200)
-    except InputError:
-        return False
+        image = Image.open(io.BytesIO(photo.content))
+        image.load()
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return None
+    return image if min(image.size) >= LEAST_SIDE and len(photo.content) < MOST_BYTES else None
+
+
+def part_of(name: str, shares: tuple[int, int, int]) -> str | None:
+    """By the name's hash, so that leaving one photo out moves no other."""
+    draw = int(hashlib.sha256(name.encode()).hexdigest(), 16) % 100
+    for part, share in zip(("train", "calibrate", "yardstick"), shares, strict=True):
+        if (draw := draw - share) < 0:
+            return part
+    return None
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("clones", type=Path, help="the folder that holds the five clones")
+    parser.add_argument("clones", type=Path, help="the folder of clones")
     parser.add_argument("output", type=Path)
     args = parser.parse_args()
-    for part, folders in LAYOUT.items():
-        target = args.output / part
-        target.mkdir(parents=True)
-        found = [path for folder in folders for path in pictures_in(args.clones / folder)]
-        photos = [path for path in found if is_photo(path)]
-        for number, path in enumerate(photos):
-            shutil.copyfile(path, target / f"{number:04}-{path.name}")
-        print(f"{part}: {len(photos)} photos")
+    for repository, commit in json.loads((HERE / "photo_sources.json").read_bytes()).items():
+        clone(repository, commit, args.clones)
+    seen: set[str | bytes] = set((HERE / "photos_left_out.txt").read_text().splitlines())
+    counts: Counter[str] = Counter()
+    for collection, photos in collections(args.clones).items():
+        for photo in photos:
+            stem, part = Path(photo.name).stem, part_of(photo.name, SHARES[collection])
+            marks: set[str | bytes] = {stem, hashlib.sha256(photo.content).digest()}
+            if part and not marks & seen and opened(photo):
+                seen |= marks
+                folder = args.output / part / collection
+                folder.mkdir(parents=True, exist_ok=True)
+                (folder / photo.name).write_bytes(photo.content)
+                if photo.outlines:
+                    (folder / f"{stem}.outlines.json").write_text(json.dumps(photo.outlines))
+                counts[f"{part}/{collection}"] += 1
+    for name, count in sorted(counts.items()):
+        print(f"{name}: {count}")
 
 
 if __name__ == "__main__":
