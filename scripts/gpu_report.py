@@ -1,6 +1,6 @@
 """Run every GPU test and the GPU benchmark on this checkout, and write a report.
 
-Nothing is installed: the checkout goes into a temporary folder that stands for site-packages.
+Nothing is installed: the packages are imported from the checkout.
 """
 
 import argparse
@@ -14,10 +14,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 FOLDERS = ("runtime", "export", "train", "benchmarks")
-ENTRY_POINTS = """[srmgap.commands]
-export = srmgap_export.command
-benchmark = srmgap_bench.command
-"""
 BENCHMARK = "-m srmgap benchmark --threads 1 --seconds 0.3"
 # Arguments to Python, and a limit in seconds. The limits add up to under five minutes.
 STEPS = {
@@ -54,13 +50,9 @@ def main() -> int:
     if not any(map(find_spec, ("tensorrt", "tensorrt_rtx"))):
         del steps["export tensorrt"]
     failed = False
-    with tempfile.TemporaryDirectory() as site, args.output.open("w") as report:
-        record = Path(site, "srmgap-0.dist-info")
-        record.mkdir()
-        (record / "METADATA").write_text("Name: srmgap\nVersion: 0\n")
-        (record / "entry_points.txt").write_text(ENTRY_POINTS)
-        paths = [site, *(str(ROOT / name) for name in FOLDERS), os.environ.get("PYTHONPATH", "")]
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths), "SRMGAP_CACHE": site}
+    with tempfile.TemporaryDirectory() as cache, args.output.open("w") as report:
+        paths = [*(str(ROOT / name) for name in FOLDERS), os.environ.get("PYTHONPATH", "")]
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths), "SRMGAP_CACHE": cache}
         for name, (arguments, limit) in steps.items():
             began = time.monotonic()
             passed, output = run(arguments, limit * args.patience, environment)

@@ -5,9 +5,9 @@ import pytest
 
 from srmgap import Detector
 from srmgap.backends.cpu.backend import LIBRARY
-from srmgap.cli import main
-from srmgap.model import Model
-from support.pictures import random_model
+from srmgap.commands.main import main
+from srmgap.model.file import Model
+from support.pictures import NETWORK_ALONE, random_model
 
 
 class Outcome(NamedTuple):
@@ -53,5 +53,5 @@ def other_model():
 @pytest.fixture(scope="session")
 def detector():
     """On the CPU. A bare checkout has no compiled kernels."""
-    with Detector(backend="cpu" if LIBRARY.exists() else "onnxruntime", copy_move=False) as opened:
+    with Detector(backend="cpu" if LIBRARY.exists() else "onnxruntime", **NETWORK_ALONE) as opened:
         yield opened

@@ -9,12 +9,14 @@ from pathlib import Path
 from tqdm import tqdm
 
 from srmgap.backends.registry import BACKENDS, GPU_BACKENDS
-from srmgap.commands import arguments
-from srmgap.commands.terminal import complain, say, say_json
+from srmgap.checks.registry import SLOWER_CHECKS
+from srmgap.commands import arguments, overwriting
+from srmgap.commands.terminal import say, say_json
 from srmgap.errors import BackendError, UsageError, require
-from srmgap.model import Model
-from srmgap.threads import processors, usable_threads
-from srmgap_bench import hardware, inputs, output, peers
+from srmgap.model.file import Model
+from srmgap.system.threads import processors, usable_threads
+from srmgap_bench import hardware, inputs, jobs, output, peers
+from srmgap_bench.conclusion import conclude
 from srmgap_bench.session import Row, Session
 from srmgap_bench.statistics import samples_for
 
@@ -32,6 +34,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--batch", nargs="+", type=positive, default=[1])
     add("--threads", nargs="+", type=positive, help="(default: 1, and the detector's default)")
     add("--memory", choices=inputs.MEMORIES, default="host", help="where a GPU's frames start")
+    add("--format", choices=inputs.FORMATS, default="bgr", help="the camera's pixel format")
+    add("--cameras", type=positive, default=1, help="how many share the detector")
     add("--seconds", type=amount, help="for each line of the table (default: 1.5 at most)")
     add("--fps", type=amount, help="pace frames as a camera does")
     add("--budget-ms", type=amount, help="exit 1 if p99 latency, or age with --fps, is over this")
@@ -41,11 +45,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--plot", type=Path, metavar="FILE.png")
     add("--model", type=Path)
     add("--engine", type=Path)
+    arguments.add_check_switches(add)
 
 
 def run(args: argparse.Namespace) -> int:
     if args.plot:
         require("matplotlib", "--plot", "bench")
+        overwriting.check_replaceable(args.plot, overwriting.PLOT)
+    if args.format != "bgr" and (args.peers or args.input):
+        raise UsageError("--format is for generated frames, without --peers or --input")
     if max(args.threads or [1]) > processors():
         raise UsageError(f"--threads: this process has {processors()} processors")
     if args.avx2:
@@ -58,7 +66,9 @@ def run(args: argparse.Namespace) -> int:
         count = len(frame_sets)
     settings = list(product(args.batch, args.threads or sorted({1, usable_threads(None)})))
     count *= len(settings)
-    seconds = args.seconds or min(_MOST_SECONDS, _TOTAL_SECONDS / count / len(session.backends))
+    seconds = args.seconds or min(
+        _MOST_SECONDS, _TOTAL_SECONDS / count / len(session.backends) / len(session.jobs)
+    )
     cases = ((frames, batch, threads) for frames in frame_sets for batch, threads in settings)
     bar = tqdm(cases, "timing", count, disable=None, leave=False)
     rows = [
@@ -68,34 +78,46 @@ def run(args: argparse.Namespace) -> int:
     ]
     machine = hardware.describe()
     title = " with ".join(filter(None, [machine["cpu"], machine["gpu"].get("name")]))
+    budget = args.budget_ms or (args.fps and 1e3 / args.fps)
+    conclusions = [conclude(row, budget) for row in _in_use(rows, session, args)]
+    sentences = [conclusion.sentence for conclusion in conclusions]
     if args.json:
-        say_json(machine | {"avx2_only": args.avx2, "rows": rows, "skipped": session.skipped})
+        facts = {"avx2_only": args.avx2, "rows": rows, "skipped": session.skipped}
+        say_json(machine | facts | {"conclusions": sentences})
     else:
         say(f"{title}; {machine['processors']} processors")
         for name, reason in session.skipped.items():
             say(f"not run: {name}: {reason}")
         output.print_tables(rows)
+        for line in ("", *sentences):
+            say(line)
     if args.plot:
-        output.save_plot(rows, title, args.plot)
-    return int(bool(args.budget_ms) and _is_over_budget(rows, args.budget_ms))
+        output.save_plot(rows, title, budget, args.plot)
+    return int(bool(args.budget_ms) and not all(c.keeps_up for c in conclusions))
 
 
 def _open_session(args: argparse.Namespace) -> Session:
     rivals = peers.all_peers(Model.load(args.model), args.avx2) if args.peers else []
     least = samples_for(99) if args.budget_ms else 3
     backends = args.backend or list(BACKENDS if args.memory == "host" else GPU_BACKENDS)
-    session = Session(args.model, args.engine, backends, rivals, args.memory, args.fps, least)
+    switches = {c.name: on for c in SLOWER_CHECKS if (on := getattr(args, c.name)) is not None}
+    # Whoever asks whether a device keeps up means with all that they would run.
+    is_whole = args.input or args.fps or args.budget_ms or args.cameras > 1 or switches
+    timed = [jobs.NETWORK] * bool(args.peers or not is_whole) + [jobs.WHOLE] * bool(is_whole)
+    load = jobs.Workload(args.memory, args.format, args.cameras, args.fps)
+    session = Session(args.model, args.engine, backends, rivals, timed, load, switches, least)
     session.keep_ready_backends()
     if not session.backends or (args.backend and session.skipped):
         raise BackendError("\n".join(f"{name}: {why}" for name, why in session.skipped.items()))
     return session
 
 
-def _is_over_budget(rows: list[Row], budget: float) -> bool:
-    over = False
-    for row in rows:
-        p99 = row["age_ms" if "age_ms" in row else "latency_ms"]["p99"]
-        if row["network"] is None and p99 > budget:
-            over = True
-            complain(f"{row['name']} at {row['size']}: p99 is {p99:.2f} ms, over {budget:g} ms")
-    return over
+def _in_use(rows: list[Row], session: Session, args: argparse.Namespace) -> list[Row]:
+    """The rows of what was asked for, or else of what a detector would choose by itself."""
+    backends = args.backend or session.backends[:1]  # they are in the order that `auto` tries
+    threads = args.threads or [usable_threads(None)]
+    return [
+        row
+        for row in rows
+        if row["name"] in backends and row["threads"] in threads and row["job"] == session.jobs[-1]
+    ]

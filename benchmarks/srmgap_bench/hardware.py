@@ -7,7 +7,7 @@ from typing import Any
 
 import srmgap
 from srmgap.commands.doctor import gpu_facts, installed_libraries
-from srmgap.threads import processors
+from srmgap.system.threads import processors
 
 
 def describe() -> dict[str, Any]:

@@ -2,19 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import islice
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from srmgap.backends.base import Frame
 from srmgap.detector import Detector
-from srmgap.pixels import Pixels, check_size
-from srmgap.probe import probe_frames
-from srmgap.sources.events import Arrival, Failure
-from srmgap.sources.files import read_files
+from srmgap.errors import InputError
+from srmgap.frames.arrays import Pixels
+from srmgap.frames.formats import PLANAR, buffer_shape, check_size
+from srmgap.frames.frame import Frame
+from srmgap.model.probe import probe_frames
+from srmgap.sources import discovery
+from srmgap.sources.events import Failure, PassedOver
+from srmgap.sources.files import read_found
 
+FORMATS = ("bgr", "bgrx", "nv12", "i420", "yuyv")
 SIZES = ((128, 128), (640, 480), (1280, 720), (1920, 1080), (3840, 2160))
 MEMORIES = ("host", "pinned", "device")
 _ROTATION, _MOST_FRAMES, _MOST_SIZES = 3, 24, 5
@@ -25,7 +30,8 @@ class Frames:
     """Different frames of one size, used in turn, so that no cache holds the answer."""
 
     pixels: list[Pixels] = field(default_factory=list)
-    decode_ms: list[float] = field(default_factory=list)
+    paths: list[str] = field(default_factory=list)  # of the user's pictures
+    video: Path | None = None  # or the user's video
 
     @property
     def size(self) -> tuple[int, int]:
@@ -44,20 +50,46 @@ def generated(width: int, height: int, count: int = _ROTATION) -> Frames:
 
 def from_files(source: str) -> Iterator[Frames]:
     """The first frames of a file, folder or video, in their commonest sizes."""
-    by_size: dict[tuple[int, ...], Frames] = defaultdict(Frames)
-    with closing(read_files(source, 1, np.asarray)) as events:
-        for event in islice(events, _MOST_FRAMES):
-            if isinstance(event, Failure):
-                raise event.error
-            assert isinstance(event, Arrival)
-            by_size[event.frame.shape].pixels.append(event.frame)
-            by_size[event.frame.shape].decode_ms.append(event.origin.decode_ms)
+    by_size: dict[tuple[int, int, bool], Frames] = defaultdict(Frames)
+    events = (e for e in read_found(discovery.find(source), 1) if not isinstance(e, PassedOver))
+    for event in islice(events, _MOST_FRAMES):
+        if isinstance(event, Failure):
+            raise event.error
+        if isinstance(event, Frame) and event.height:
+            frames = by_size[event.height, event.width, event.is_picture]
+            frames.pixels.append(event.bgr())
+            if event.is_picture:
+                frames.paths.append(str(event.origin.source))
+            else:
+                frames.video = Path(str(event.origin.source))
+    if not by_size:
+        raise InputError(f"{source}: no pictures or videos found")
     yield from sorted(by_size.values(), key=lambda frames: -len(frames.pixels))[:_MOST_SIZES]
 
 
-def placed(pixels: Pixels, memory: str, detector: Detector) -> Frame:
+def in_format(bgr: Pixels, format: str) -> Pixels:
+    """The buffer that a camera would fill with this scene."""
+    if format == "bgr":
+        return bgr
+    import cv2
+
+    height, width = bgr.shape[:2]
+    shape = buffer_shape(height, width, format)
+    if format == "bgrx":
+        return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2BGRA))
+    if format == "yuyv":
+        return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2YUV_YUYV))
+    buffer = np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2YUV_I420), np.uint8)
+    if format == "nv12":
+        buffer[height:] = buffer[height:].reshape(2, -1).T.reshape(-1, width)
+    return buffer.reshape(shape)
+
+
+def placed(buffer: Pixels, format: str, memory: str, detector: Detector) -> Any:
     if memory == "pinned":
-        lent = detector.lend_frame(*pixels.shape[:2])
-        lent[:] = pixels
+        height = len(buffer) * 2 // 3 if format in PLANAR else len(buffer)
+        lent = detector.lend_frame(height, buffer.shape[1], format)
+        lent[:] = buffer
         return lent
-    return detector.backend.stage(pixels) if memory == "device" else pixels
+    staged = detector.backend.stage(Frame((buffer,))) if memory == "device" else None
+    return staged.planes[0] if staged else buffer

@@ -1,18 +1,20 @@
 """The benchmark's tables and its plot."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
 from srmgap.commands.terminal import say, table
+from srmgap_bench.jobs import WHOLE
 from srmgap_bench.session import Row
 from srmgap_bench.statistics import FIGURES
 
 _CASE = ("size", "batch", "threads")
-_PHASES = ("decode", "upload", "compute", "download", "scoring")
 
 
 def print_tables(rows: Sequence[Row]) -> None:
     ours = [row for row in rows if row["network"] is None]
+    phases = dict.fromkeys(phase for row in ours for phase in row["phases_ms"])
     _table("Latency, ms", rows, [
         {"samples": str(row["samples"])}
         | {figure: _number(row["latency_ms"][figure]) for figure in FIGURES}
@@ -21,7 +23,7 @@ def print_tables(rows: Sequence[Row]) -> None:
         for row in rows
     ])  # fmt: skip
     _table("Where the time goes (p50, ms), and what a new process takes", ours, [
-        {phase: _number(row["phases_ms"].get(phase, {}).get("p50")) for phase in _PHASES}
+        {phase: _number(row["phases_ms"].get(phase, {}).get("p50")) for phase in phases}
         | {"cold start": _number(row["cold_start_ms"]), "peak MB": _number(row["peak_memory_mb"])}
         for row in ours
     ])  # fmt: skip
@@ -42,19 +44,28 @@ def print_tables(rows: Sequence[Row]) -> None:
     ])  # fmt: skip
 
 
-def save_plot(rows: Sequence[Row], title: str, path: Path) -> None:
+def save_plot(rows: Sequence[Row], title: str, budget: float | None, path: Path) -> None:
     from matplotlib.figure import Figure
 
     cases = list(dict.fromkeys(map(_case, rows)))
-    figure = Figure((9, 1.6 + 0.4 * len(cases)), layout="constrained")
+    figure = Figure((9, 2 + 0.5 * len(cases)), layout="constrained")
     axes = figure.subplots()
     counted = [row for row in rows if row["same_answer"]]
-    for name in dict.fromkeys(map(_name, counted)):
+    names = list(dict.fromkeys(map(_name, counted)))
+    for number, name in enumerate(names):
         mine = [row for row in counted if _name(row) == name]
         marker = {None: "o", "published": "x", "folded": "+"}[mine[0]["network"]]
-        places = [cases.index(_case(row)) for row in mine]
-        axes.plot([row["latency_ms"]["p50"] for row in mine], places, marker, label=name, ms=8)
-    axes.set(xscale="log", xlabel="p50 latency, ms", title=title, ylim=(len(cases) - 0.5, -0.5))
+        offset = 0.6 * ((number + 0.5) / len(names) - 0.5)
+        places = [cases.index(_case(row)) + offset for row in mine]
+        middles, worst = ([row["latency_ms"][key] for row in mine] for key in ("p50", "max"))
+        (dots,) = axes.plot(middles, places, marker, label=name, ms=7)
+        axes.hlines(places, middles, worst, dots.get_color(), lw=1.5)
+        tails = [row["latency_ms"]["p99"] or math.nan for row in mine]
+        axes.plot(tails, places, "|", color=dots.get_color(), ms=9)
+    if budget:
+        axes.axvline(budget, color="black", ls="--", label=f"budget, {budget:.3g} ms")
+    label = "latency, ms: the mark is p50, the tick p99, and the line ends at the slowest"
+    axes.set(xscale="log", xlabel=label, title=title, ylim=(len(cases) - 0.5, -0.5))
     axes.set_yticks(range(len(cases)), cases)
     axes.grid(alpha=0.3, which="both")
     figure.legend(loc="outside right upper", fontsize="small")
@@ -75,7 +86,9 @@ def _table(title: str, rows: Sequence[Row], cells: Sequence[dict[str, str]]) -> 
 
 
 def _name(row: Row) -> str:
-    return f"{row['name']}, {row['network']}" if row["network"] else f"srmgap {row['name']}"
+    if row["network"]:
+        return f"{row['name']}, {row['network']}"
+    return f"srmgap {row['name']}, {'whole job' if row['job'] == WHOLE else 'network alone'}"
 
 
 def _case(row: Row) -> str:

@@ -2,37 +2,40 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from srmgap.backends.base import Frame
 from srmgap.backends.cpu.backend import LIBRARY
 from srmgap.backends.registry import GPU_BACKENDS
+from srmgap.commands.arguments import tuned_detector
 from srmgap.detector import Detector
 from srmgap.errors import BackendError, SrmgapError
-from srmgap.scoring import probabilities
-from srmgap_bench import footprint, timing
-from srmgap_bench.inputs import Frames, placed
+from srmgap.model.scoring import probabilities
+from srmgap_bench import footprint, jobs, timing
+from srmgap_bench.inputs import Frames
+from srmgap_bench.jobs import Workload
 from srmgap_bench.peers import Case, Peer
 from srmgap_bench.statistics import summarise
 from srmgap_bench.timing import Contender
 
 Row = dict[str, Any]
 SAME_ANSWER = {False: 0.002, True: 0.01}  # in cell probability, by whether it is on a GPU
-_PHASES = ("upload", "compute", "download", "scoring")
 
 
 @dataclass
 class Session:
+    """`jobs` is what to time of srmgap, and `switches` the slower checks' for the whole job."""
+
     model: Path | None
     engine: Path | None
     backends: Sequence[str]
     peers: Sequence[Peer]
-    memory: str
-    fps: float | None
+    jobs: Sequence[str]
+    load: Workload
+    switches: dict[str, Any]
     least_samples: int
     skipped: dict[str, str] = field(default_factory=dict)  # who cannot run, and why
 
@@ -50,41 +53,52 @@ class Session:
 
     def measure(self, frames: Frames, batch: int, threads: int, seconds: float) -> list[Row]:
         with ExitStack() as stack:
-            ours = [self._ours(name, frames, threads, stack) for name in self.backends]
+            ours = [
+                self._ours(name, job, frames, threads, stack)
+                for name in self.backends
+                for job in self.jobs
+            ]
             expected = self._reference(frames, batch)
+            alone = [contender for contender in ours if contender.job == jobs.NETWORK]
             for contender in ours:
-                contender.difference = _difference(_logits(contender, batch), expected)
+                if contender.job == jobs.NETWORK:
+                    contender.difference = _difference(_logits(contender, batch), expected)
+                else:
+                    contender.run(next(contender.batches(batch)))
             case = Case(batch, *frames.size[::-1], threads, stack)
-            contenders = [*ours, *self._peers(case, ours, expected)]
-            if self.fps:
+            contenders = [*ours, *self._peers(case, alone, expected)]
+            if self.load.fps:
                 for contender in contenders:
-                    timing.paced(contender, batch, seconds, self.least_samples, self.fps)
+                    timing.paced(contender, batch, seconds, self.least_samples, self.load.fps)
             else:
                 timing.in_turn(contenders, batch, seconds, self.least_samples)
-        rows = [self._row(contender, frames, case) for contender in contenders]
+        rows = [self._row(contender, case) for contender in contenders]
         for row in rows[: len(ours)]:
-            row |= footprint.measure(self.options(row["name"], threads), frames.size)
-            row["speed_up"] = _speed_ups(row, rows[len(ours) :])
+            options = self.options(row["name"], threads) | jobs.NETWORK_ALONE
+            row |= footprint.measure(options, frames.size)
+            rivals = rows[len(ours) :] if row["job"] == jobs.NETWORK else []
+            row["speed_up"] = _speed_ups(row, rivals)
         return rows
 
     def _reference(self, frames: Frames, batch: int) -> Any:
         """The FP32 logits of the batch that `_logits` ends on."""
-        with Detector(self.model, "cpu" if LIBRARY.exists() else "onnxruntime") as exact:
-            second = [frames.pixels[(1 + at) % len(frames.pixels)] for at in range(batch)]
-            return np.stack([exact.predict(pixels).logits for pixels in second])
+        backend = "cpu" if LIBRARY.exists() else "onnxruntime"
+        options: dict[str, Any] = jobs.NETWORK_ALONE
+        with Detector(self.model, backend, **options) as exact:
+            run, buffers = jobs.network(exact, frames, Workload(format=self.load.format))
+            second = [buffers[(1 + at) % len(buffers)] for at in range(batch)]
+            return np.stack([result.logits for result in run(second)])
 
-    def _ours(self, name: str, frames: Frames, threads: int, stack: ExitStack) -> Contender:
-        detector = stack.enter_context(Detector(**self.options(name, threads)))
+    def _ours(
+        self, name: str, job: str, frames: Frames, threads: int, stack: ExitStack
+    ) -> Contender:
+        switches = jobs.NETWORK_ALONE if job == jobs.NETWORK else self.switches
+        detector = stack.enter_context(tuned_detector(self.options(name, threads) | switches))
         detector.backend.profiling = True
-
-        def run(batch: Sequence[Frame]) -> Any:
-            return detector.predict_batch(batch) if batch[1:] else [detector.predict(batch[0])]
-
         on_gpu = name in GPU_BACKENDS
-        held = (
-            [placed(p, self.memory, detector) for p in frames.pixels] if on_gpu else frames.pixels
-        )
-        return Contender(name, None, on_gpu, run, held)
+        load = self.load if on_gpu else replace(self.load, memory="host")
+        run, inputs = (jobs.network if job == jobs.NETWORK else jobs.whole)(detector, frames, load)
+        return Contender(name, None, on_gpu, run, inputs, job)
 
     def _peers(self, case: Case, ours: list[Contender], expected: Any) -> Iterator[Contender]:
         for peer in self.peers:
@@ -100,25 +114,38 @@ class Session:
             else:
                 yield contender
 
-    def _row(self, contender: Contender, frames: Frames, case: Case) -> Row:
-        latencies = contender.latencies
+    def _row(self, contender: Contender, case: Case) -> Row:
+        latencies, is_whole = contender.latencies, contender.job == jobs.WHOLE
+        cameras = self.load.cameras if is_whole else 1
         phases = {"compute": contender.phases.get("inference"), **contender.phases}
-        split = {"decode": frames.decode_ms} | {phase: phases.get(phase) for phase in _PHASES}
+        paced = (
+            {"age_ms": summarise(contender.ages), "missed": contender.missed}
+            if self.load.fps
+            else {}
+        )
         return {
             "name": contender.name,
             "network": contender.network,
+            "job": contender.job,
             "on_gpu": contender.on_gpu,
-            "memory": self.memory if contender.on_gpu else "host",
+            "memory": self.load.memory if contender.on_gpu else "host",
+            "format": self.load.format,
+            "cameras": cameras,
             "size": f"{case.width}x{case.height}",
             "batch": case.batch,
             "threads": case.threads,
             "samples": len(latencies),
             "latency_ms": summarise(latencies),
-            "frames_per_second": 1e3 * case.batch * len(latencies) / sum(latencies),
-            "phases_ms": {phase: summarise(times) for phase, times in split.items() if times},
-            "difference": contender.difference,
+            "frames_per_second": 1e3 * case.batch * cameras * len(latencies) / sum(latencies),
+            "phases_ms": {
+                phase: summarise(times)
+                for phase, times in phases.items()
+                if phase != "inference" and times and any(times)
+            },
+            # The whole job's answer is the backend's, which proved itself when it loaded.
+            "difference": None if is_whole else contender.difference,
             "same_answer": contender.difference <= SAME_ANSWER[contender.on_gpu],
-        } | ({"age_ms": summarise(contender.ages), "missed": contender.missed} if self.fps else {})
+        } | paced
 
 
 def _logits(contender: Contender, batch: int) -> Any:

@@ -8,36 +8,37 @@ from dataclasses import dataclass, field
 from itertools import cycle
 from typing import Any
 
-from srmgap.backends.base import Frame
-
 _ROUNDS = 3  # so that a drift in the machine's speed falls on everyone
 _SETTLE_SECONDS = 0.05  # the last contender's threads may still be spinning
 
 
 @dataclass
 class Contender:
+    """One of our backends or a peer, and its timings."""
+
     name: str
     network: str | None  # of a peer: "published" or "folded"
     on_gpu: bool
-    run: Callable[[Sequence[Frame]], Any]
-    frames: Sequence[Frame]
+    run: Callable[[Sequence[Any]], Any]
+    frames: Sequence[Any]
+    job: str = "network"
     difference: float = 0.0  # from the reference, in cell probability
     latencies: list[float] = field(default_factory=list)  # milliseconds, as are the next two
     ages: list[float] = field(default_factory=list)
     phases: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
     missed: int = 0
 
-    def batches(self, size: int) -> Iterator[list[Frame]]:
+    def batches(self, size: int) -> Iterator[list[Any]]:
         count = len(self.frames)
         return cycle([self.frames[(n + at) % count] for at in range(size)] for n in range(count))
 
-    def time_once(self, batch: Sequence[Frame]) -> None:
+    def time_once(self, batch: Sequence[Any]) -> None:
         started = time.perf_counter()
         output = self.run(batch)
         self.latencies.append((time.perf_counter() - started) * 1e3)
         if self.network is None:
-            for phase in output[0].timings:
-                self.phases[phase].append(sum(result.timings[phase] for result in output))
+            for phase in dict.fromkeys(name for result in output for name in result.timings):
+                self.phases[phase].append(sum(result.timings.get(phase, 0) for result in output))
 
 
 def in_turn(contenders: Sequence[Contender], batch: int, seconds: float, least: int) -> None:

@@ -3,11 +3,11 @@
 import argparse
 from pathlib import Path
 
-from srmgap.commands import arguments
+from srmgap.commands import arguments, overwriting
 from srmgap.commands.terminal import say
 from srmgap.errors import ModelError, UsageError, require
-from srmgap.files import write_atomically
-from srmgap.model import SHIPPED_MODEL, Model, is_checkpoint
+from srmgap.model.file import SHIPPED_MODEL, Model, is_checkpoint
+from srmgap.system.files import write_atomically
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,6 +33,10 @@ def run(args: argparse.Namespace) -> int:
     source = args.model or SHIPPED_MODEL
     if args.output and args.output.resolve() == source.resolve():
         raise UsageError(f"{args.output} is the input; choose another output")
+    if args.output:
+        onnx = overwriting.FP16_GRAPH if args.fp16 else overwriting.MODEL
+        kind = onnx if args.format == "onnx" else overwriting.ENGINE
+        overwriting.check_replaceable(args.output, kind)
     model, difference = _read(source)
     if args.format == "onnx":
         return _export_onnx(model, difference, args)
@@ -71,7 +75,7 @@ def _read(path: Path) -> tuple[Model, float | None]:
         return Model.load(path), None
     require("torch", "Exporting a checkpoint", "train")
     from srmgap_export.to_onnx import from_checkpoint
-    from srmgap_train.checkpoint import Checkpoint
+    from srmgap_train.networks.checkpoint import Checkpoint
 
     return from_checkpoint(Checkpoint.load(path))
 

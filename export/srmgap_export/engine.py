@@ -5,14 +5,15 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from srmgap import tiling
+from srmgap.backends import tiling
 from srmgap.backends.base import Options
 from srmgap.backends.gpu import engines, fused, tensorrt
 from srmgap.backends.gpu.driver import Gpu, find_gpu
 from srmgap.backends.registry import open_backend
 from srmgap.errors import UnavailableError, UsageError
+from srmgap.frames.frame import Frame
 from srmgap.geometry import MIN_SIDE
-from srmgap.model import Model
+from srmgap.model.file import Model
 from srmgap_export import verify
 from srmgap_export.cuda.build import archive, compile_kernels
 from srmgap_export.evaluator import evaluator
@@ -77,7 +78,7 @@ def _difference(content: bytes, description: engines.Description, model: Model) 
         engines.save(draft, content, description)
         with closing(open_backend(description.backend, model, Options(1, draft))) as backend:
             return verify.compare(
-                lambda frame: tiling.cell_logits(backend, frame),
+                lambda frame: tiling.cell_logits(backend, Frame((frame,))),
                 evaluator(model.onnx),
                 verify.FP16_TOLERANCE,
             )

@@ -10,7 +10,7 @@ import numpy as np
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
-from srmgap.model import INPUT_NAME
+from srmgap.model.file import INPUT_NAME
 from srmgap_export.verify import Network
 
 

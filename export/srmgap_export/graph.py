@@ -7,10 +7,10 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from srmgap.frames.arrays import Floats
 from srmgap.geometry import CELL, INPUT_CENTRE, POOLED_LAYERS
-from srmgap.half import to_half
-from srmgap.model import INPUT_NAME, OUTPUT_NAME, Weights
-from srmgap.pixels import Floats
+from srmgap.model.file import INPUT_NAME, OUTPUT_NAME, Weights
+from srmgap.model.half import to_half
 
 _OPSET, _IR_VERSION = 17, 8  # old enough for TensorRT 10.3
 

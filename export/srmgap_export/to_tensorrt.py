@@ -7,7 +7,7 @@ from tqdm import tqdm
 
 from srmgap.backends.gpu.tensorrt import is_rtx, logger
 from srmgap.errors import BackendError
-from srmgap.model import INPUT_NAME
+from srmgap.model.file import INPUT_NAME
 
 Profile = Sequence[tuple[int, int, int]]  # least, tuned and most, each as batch, height, width
 

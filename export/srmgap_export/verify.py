@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from srmgap.errors import ModelError
-from srmgap.pixels import Floats, Pixels
-from srmgap.probe import probe_frames
-from srmgap.scoring import probabilities
+from srmgap.frames.arrays import Floats, Pixels
+from srmgap.model.probe import probe_frames
+from srmgap.model.scoring import probabilities
 
 FP32_TOLERANCE, FP16_TOLERANCE = 1e-4, 0.01
 Network = Callable[[Pixels], Floats]  # one frame to its logits

@@ -4,26 +4,35 @@ import importlib
 import logging
 from typing import TYPE_CHECKING, Any
 
-from srmgap.errors import BackendError, InputError, ModelError, SrmgapError
+from srmgap.errors import BackendError, InputError, ModelError, SrmgapError, UsageError
 
 if TYPE_CHECKING:
-    from srmgap.alarm import Alarm
+    from srmgap.checks.regions import Region
     from srmgap.detector import Detector
-    from srmgap.regions import Region
-    from srmgap.result import Result
+    from srmgap.feed import Feed
+    from srmgap.verdict.alarm import Alarm
+    from srmgap.verdict.result import Result
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Alarm",
     "BackendError",
     "Detector",
+    "Feed",
     "InputError",
     "ModelError",
     "Region",
     "Result",
     "SrmgapError",
+    "UsageError",
 ]
-_HOMES = {"Alarm": "alarm", "Detector": "detector", "Region": "regions", "Result": "result"}
+_HOMES = {
+    "Alarm": "verdict.alarm",
+    "Detector": "detector",
+    "Feed": "feed",
+    "Region": "checks.regions",
+    "Result": "verdict.result",
+}
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 

@@ -2,6 +2,6 @@
 
 import sys
 
-from srmgap.cli import main
+from srmgap.commands.main import main
 
 sys.exit(main())

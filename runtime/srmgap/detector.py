@@ -1,38 +1,58 @@
-"""The public entry: a picture or a source in, results out."""
+"""The public entry: a frame goes through the checks, and a result comes out."""
 
-import math
 import threading
 import time
 import weakref
 from collections.abc import Callable, Generator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from srmgap import blindness, tiling
-from srmgap.backends.base import Frame, Options
-from srmgap.backends.registry import open_backend
-from srmgap.coverage import Coverage, Covered, Ignore
-from srmgap.errors import BackendError, InputError, UsageError
-from srmgap.files import PathLike
-from srmgap.model import Model
-from srmgap.origin import Origin
-from srmgap.pixels import Floats, Pixels, check_size, to_bgr
-from srmgap.regions import Region
-from srmgap.result import Result
-from srmgap.scoring import COPY_MOVE, NETWORK, sigmoid
-from srmgap.threads import processors, usable_threads
+from srmgap.backends.base import Backend, Options
+from srmgap.checks.base import Check, Finding
+from srmgap.checks.network import NetworkCheck, Timed
+from srmgap.checks.quality import Look
+from srmgap.checks.registry import SLOWER_CHECKS
+from srmgap.checks.sampling import Background, Findings, Sampler
+from srmgap.errors import InputError, UsageError
+from srmgap.feed import Feed
+from srmgap.frames import formats
+from srmgap.frames.arrays import Pixels
+from srmgap.frames.coverage import Coverage, Ignore
+from srmgap.frames.formats import DEFAULT_COLOUR
+from srmgap.frames.frame import NO_PICTURE, Frame
+from srmgap.model.file import Model
+from srmgap.model.metadata import NETWORK
+from srmgap.model.scoring import logit
+from srmgap.sources.events import WAIT_SECONDS, SourceOptions, Status
+from srmgap.system.files import PathLike
+from srmgap.system.forking import fork_guard
+from srmgap.system.threads import processors, usable_threads
+from srmgap.verdict.result import Result
 
-if TYPE_CHECKING:
-    from srmgap.sources.events import Status
-
-_AN_ARRAY = Origin()
+Switch = bool | Literal["auto"]
 _MOST_AT_ONCE = 4  # pictures: each holds a SIFT pyramid
 
 
 class Detector:
-    """Judges pictures and frames. Safe across threads, which take turns on the backend."""
+    """Judges pictures and video frames for signs of forgery.
+
+    One detector serves any number of threads, and keeps working in a forked child.
+
+    Args:
+        model: An ONNX file written by srmgap. The default is the shipped model.
+        backend: What runs the network: "auto", or a name from docs/backends.md.
+        engine: A file from `srmgap export`, for a GPU backend. The default is from the cache.
+        threads: The most threads that srmgap keeps busy. The default is the processors, up to 8.
+        threshold: From 0 to 1, in place of the model's. It moves every check's threshold alike.
+        ignore: What to leave out: boxes of left, top, right and bottom, a mask, or a mask's path.
+        copy_move: The matcher's switch. True runs it on every frame and False on none. "auto"
+            runs it on pictures, and on about one frame a second of video.
+        roi: A box. Only what is inside is judged.
+        switches: The other slower checks' switches, by name, such as `jpeg_history=False`.
+    """
 
     def __init__(
         self,
@@ -42,25 +62,31 @@ class Detector:
         threads: int | None = None,
         threshold: float | None = None,
         ignore: Ignore | None = None,
-        copy_move: bool | Literal["auto"] = "auto",
+        copy_move: Switch = "auto",
         roi: Sequence[int] | None = None,
+        **switches: Switch,
     ) -> None:
         if threshold is not None and not 0 <= threshold <= 1:
             raise UsageError(f"threshold must be from 0 to 1, got {threshold}")
-        if copy_move not in (True, False, "auto"):
-            raise UsageError(f"copy_move must be True, False or 'auto', got {copy_move!r}")
         self.model = model if isinstance(model, Model) else Model.load(model)
-        self.options = Options(usable_threads(threads), Path(engine) if engine else None)
-        self._threshold, self._copy_move = threshold, copy_move
-        # The matcher leaves processors idle. A cap is kept by judging one picture at a time.
-        capped = threads is not None and threads < processors()
-        most = _MOST_AT_ONCE if copy_move and not capped else 1
-        self.pictures_at_once = min(self.options.threads, most)
+        self._slower = _switched_on(switches | {"copy_move": copy_move}, self.model)
+        calibrated = self.model.settings(NETWORK).threshold
+        self.threshold = calibrated if threshold is None else threshold
+        self._shifts = {NETWORK: 0.0} | {
+            check.name: logit(calibrated) - logit(check.settings.threshold)
+            for check in self._slower
+        }
+        options = Options(usable_threads(threads), Path(engine) if engine else None)
+        # The slower checks leave processors idle. A cap is kept by judging one picture at a time.
+        is_capped = threads is not None and threads < processors()
+        most = _MOST_AT_ONCE if self._slower and not is_capped else 1
+        self.pictures_at_once = min(options.threads, most)
         self._coverage = Coverage(ignore, roi)
         self._lent: weakref.WeakValueDictionary[int, Pixels] = weakref.WeakValueDictionary()
-        self._turn = threading.Lock()
-        self._closed = False
-        self.backend = open_backend(backend, self.model, self.options)
+        self._lent_formats: dict[int, str] = {}
+        self._background = Background()
+        with fork_guard:
+            self._network = NetworkCheck(self.model, backend, options)
 
     def __enter__(self) -> "Detector":
         return self
@@ -68,162 +94,230 @@ class Detector:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    @property
+    def backend(self) -> Backend:
+        return self._network.backend
+
     def close(self) -> None:
-        with self._turn:
-            if not self._closed:
-                self._closed = True
-                self.backend.close()
+        """Free the backend. The detector takes no more work."""
+        with fork_guard:
+            self._network.close()
 
-    def predict(self, image: Any, format: str | None = None, width: int | None = None) -> Result:
-        """Judge a path, a file's bytes, a PIL image, a uint8 array or a CUDA array.
+    def predict(
+        self,
+        image: Any,
+        format: str | None = None,
+        width: int | None = None,
+        colour: str = DEFAULT_COLOUR,
+    ) -> Result:
+        """Judge one picture or frame. Of a file with several pages, the most suspect is returned.
 
-        An array is H x W x 3 BGR, BGRA or gray, unless `format` names another layout. `width` is
-        for rows that are padded. Of a file with several pages, the most suspect one is returned.
+        A lent buffer, a CUDA array or a camera's format is a frame, and gets the network alone.
+        Anything else is a picture, and gets every check.
+
+        Args:
+            image: A path, a file's bytes, a PIL image, a uint8 array, a CUDA array, or a tuple
+                of a YUV frame's separate planes.
+            format: An array's layout, if it is not H x W x 3 BGR, H x W x 4 BGRA or gray.
+            width: The picture's width, if an array's rows are padded.
+            colour: How a YUV format stands for colour: "bt601" or "bt709", with "-full" added
+                if luma spans 0 to 255.
         """
-        if isinstance(image, np.ndarray) or hasattr(image, "__cuda_array_interface__"):
-            return self.judge(*self.as_frame(image, format, width))
+        if _is_array(image) or isinstance(image, tuple):
+            return self.judge(self._frame_of(image, format, width, colour))
         if format is not None or width is not None:
             raise UsageError("format and width describe an array; shape raw bytes with numpy first")
         from srmgap.sources.pictures import decode
 
         return max(
-            (self.judge(pixels, pixels, origin) for pixels, origin in decode(image)),
+            map(self.judge, decode(image)),
             key=lambda result: (result.tampered, result.inconclusive is not None, result.score),
         )
 
-    def predict_batch(self, images: Sequence[Any]) -> list[Result]:
-        """Judge arrays of one size, in as few launches as the backend allows."""
-        pairs = [self.as_frame(image, None, None) for image in images]
-        sizes = {frame.shape[:2] for frame, _ in pairs}
+    def predict_batch(
+        self,
+        images: Sequence[Any],
+        format: str | None = None,
+        width: int | None = None,
+        colour: str = DEFAULT_COLOUR,
+    ) -> list[Result]:
+        """Judge arrays of one size as `predict` would, in as few launches as the backend allows."""
+        frames = [self._frame_of(image, format, width, colour) for image in images]
+        sizes = {(frame.height, frame.width) for frame in frames}
         if len(sizes) > 1:
             raise InputError(f"a batch needs frames of one size, got {sorted(sizes)}")
-        room = [self.backend.max_pixels // math.prod(size) for size in sizes]
-        step = min([self.backend.max_batch, *room])
-        if step < 2 or not all(tiling.fits(self.backend, *size) for size in sizes):
-            return [self.judge(*pair) for pair in pairs]
-        results = []
-        for first in range(0, len(pairs), step):
-            batch = pairs[first : first + step]
-            maps, timings = self._infer(self.backend.run, [frame for frame, _ in batch])
-            share = {phase: ms / len(batch) for phase, ms in timings.items()}
-            for (frame, kept), logits in zip(batch, maps, strict=True):
-                results.append(self._conclude(frame, kept, _AN_ARRAY, logits, share))
-        return results
+        if len({frame.format for frame in frames}) != 1:
+            return list(map(self.judge, frames))
+        with fork_guard:
+            found = self._network.examine_all(frames, self._coverage.of(*sizes.pop()))
+            return [self._conclude(*pair, None) for pair in zip(frames, found, strict=True)]
 
     def stream(
         self,
         source: Any,
         every: int = 1,
         on_error: Callable[[str, InputError], None] | None = None,
-        on_status: Callable[["Status"], None] | None = None,
+        on_status: Callable[[Status], None] | None = None,
         stop: threading.Event | None = None,
+        *,
+        on_pass: Callable[[str, str], None] | None = None,
+        max_frames: int | None = None,
+        format: str | None = None,
+        width: int | None = None,
+        colour: str = DEFAULT_COLOUR,
+        size: tuple[int, int] | None = None,
+        fps: float | None = None,
+        wait: float = WAIT_SECONDS,
     ) -> Generator[Result, None, None]:
-        """Judge a file, folder, glob, video, camera, URL or iterable of arrays.
+        """Judge everything in a source, or in several. Live sources run together, after the files.
 
-        A bad file does not stop the others: it goes to `on_error`, or is raised at the end.
-        Setting `stop` from any thread ends the loop, even while a stream is down.
+        Args:
+            source: A file, folder, glob, video, camera or URL; an iterable of those; an iterable
+                of arrays; or an open binary file, such as a pipe.
+            every: Judge every Nth frame of video.
+            on_error: Is given a source that could not be judged and its error. Without it, the
+                errors are raised together at the end. Neither way stops the other sources.
+            on_status: Is given each video's `Status` every few seconds, and when its link changes.
+            stop: Setting this from any thread ends the loop, even while a stream is down.
+            on_pass: Is given each file in a folder that was passed over, and why. Without it,
+                they are logged.
+            max_frames: End each source after this many results.
+            format, width, colour: As for `predict`, for arrays and for raw frames in a pipe.
+            size: Width and height, of raw frames in a pipe or to ask of a local camera.
+            fps: Frames a second, likewise.
+            wait: How many seconds a live source may take to give its first frame.
         """
-        from srmgap.sources.streaming import stream
+        from srmgap import streaming
 
-        return stream(self, source, every, on_error, on_status, stop or threading.Event())
+        self._network.ensure_usable()
+        options = SourceOptions(every, max_frames, format, width, colour, size, fps, wait)
+        judging = streaming.Judging(
+            self.judge, self.feed, self._network.stage, self._network.options, self.pictures_at_once
+        )
+        listeners = streaming.Listeners(on_error, on_status, on_pass)
+        return streaming.stream(judging, source, options, listeners, stop or threading.Event())
 
-    def lend_frame(self, height: int, width: int) -> Pixels:
-        """A BGR buffer for a camera to fill, pinned on a GPU. `predict` makes no copy of it."""
-        check_size(height, width)
-        with self._turn:
-            self._check_open()
-            frame = self.backend.lend_frame(height, width)
-            self._lent[id(frame)] = frame
-        return frame
+    def feed(self, source: str | None = None, live: bool = True) -> Feed:
+        """For a capture loop of your own: it judges one camera's frames as `stream` does.
 
-    def judge(self, frame: Frame, kept: Pixels | None, origin: Origin = _AN_ARRAY) -> Result:
-        """The step that every source ends in. `kept` is a copy that the result may hold on to."""
-        check_size(*frame.shape[:2])
-        covered = self._coverage.of(*frame.shape[:2])
-        area = covered.area if covered else None
-        logits, timings = self._infer(tiling.cell_logits, self.backend, frame, area)
-        return self._conclude(frame, kept, origin, logits, timings)
-
-    def as_frame(self, image: Any, format: str | None, width: int | None) -> tuple[Frame, Any]:
-        """The frame to run on, and the pixels that its result may keep."""
-        if not isinstance(image, np.ndarray):
-            if not hasattr(image, "__cuda_array_interface__"):
-                raise InputError(f"expected a uint8 array, got {type(image).__name__}")
-            self._check_open()
-            image = self.backend.adopt(image)
-            if image.is_packed_bgr and format in (None, "bgr") and width is None:
-                return image, None
-            image = np.asarray(image)
-        if self._lent.get(id(image)) is image and format is None and width is None:
-            return image, None
-        frame = to_bgr(image, format, width)
-        if np.may_share_memory(frame, image):
-            frame = frame.copy()  # the caller may refill its buffer
-        return frame, frame
-
-    def _infer(
-        self, run: Callable[..., Floats], *arguments: Any
-    ) -> tuple[Floats, dict[str, float]]:
-        with self._turn:
-            self._check_open()
-            started = time.perf_counter()
-            logits = run(*arguments)
-            return logits, {"inference": _ms_since(started), **self.backend.take_phases()}
-
-    def _conclude(
-        self,
-        frame: Frame,
-        kept: Pixels | None,
-        origin: Origin,
-        logits: Floats,
-        timings: dict[str, float],
-    ) -> Result:
-        started = time.perf_counter()
-        height, width = frame.shape[:2]
-        covered = self._coverage.of(height, width)
-        counted = logits[covered.cells] if covered else logits.ravel()
-        if not math.isfinite(counted.sum()):
-            raise BackendError(f"the {self.backend.name} backend gave NaN or infinity")
-        if covered:
-            logits[~covered.cells] = -np.inf
-        metadata = self.model.metadata
-        scores = {NETWORK: sigmoid(metadata.scoring.evidence(counted))}
-        host = frame if kept is None else kept
-        rows = blindness.sample(host, covered)
-        timings = {"decode": origin.decode_ms, **timings, "scoring": _ms_since(started)}
-        twins: list[Region] = []
-        if origin.is_picture if self._copy_move == "auto" else self._copy_move:
-            started = time.perf_counter()
-            twins = _find_twins(host, covered)
-            scores[COPY_MOVE] = max((twin.score for twin in twins), default=0.0)
-            timings[COPY_MOVE] = _ms_since(started)
-        calibrated = metadata.thresholds["+".join(scores)]
-        return Result(
-            score=max(scores.values()),
-            threshold=calibrated if self._threshold is None else self._threshold,
-            scores=scores,
-            width=width,
-            height=height,
-            backend=self.backend.name,
-            timings=timings,
-            origin=origin,
-            age=time.time() - origin.captured if origin.captured else 0.0,
-            logits=logits,
-            model=self.model,
-            twins=twins,
-            sampled_rows=rows,
-            pixels=kept,
+        Args:
+            source: A name for its results.
+            live: False for a recording, whose frames may wait for the slower checks.
+        """
+        sampled = [check for check, switch in self._slower.items() if switch == "auto"]
+        sampler = Sampler(
+            lambda frame: self._examine(frame, sampled),
+            lambda name, found: found.evidence + self._shifts[name] > logit(self.threshold),
+            self._background if live else None,
         )
 
-    def _check_open(self) -> None:
-        if self._closed:
-            raise UsageError("this detector is closed")
+        def judge(frame: Frame) -> Result:
+            return self.judge(frame, sampler if sampled else None)
+
+        return Feed(judge, self._frame_of, source, live)
+
+    def lend_frame(self, height: int, width: int, format: str = "bgr") -> Pixels:
+        """A buffer for a camera to fill, pinned on a GPU. `predict` knows its format, makes no
+        copy of it, and runs the network alone on it.
+        """
+        with fork_guard:
+            buffer = self._network.lend(formats.buffer_shape(height, width, format))
+        self._lent[id(buffer)], self._lent_formats[id(buffer)] = buffer, format
+        weakref.finalize(buffer, self._lent_formats.pop, id(buffer), None)
+        return buffer
+
+    def judge(self, frame: Frame, sampler: Sampler | None = None) -> Result:
+        """The step that every source ends in."""
+        if frame.origin.flaw == NO_PICTURE:
+            return self._result(frame, {}, {}, None)
+        formats.check_size(frame.height, frame.width)
+        with fork_guard:
+            frame = self._network.readable(frame)
+            covered = self._coverage.of(frame.height, frame.width)
+            return self._conclude(frame, self._network.examine_all([frame], covered)[0], sampler)
+
+    def _frame_of(self, image: Any, format: str | None, width: int | None, colour: str) -> Frame:
+        arrays = image if isinstance(image, tuple) and image else (image,)
+        if not all(map(_is_array, arrays)):
+            raise InputError(f"expected a uint8 array, got {type(image).__name__}")
+        is_lent = self._lent.get(id(image)) is image
+        is_on_gpu = not isinstance(arrays[0], np.ndarray)
+        with fork_guard:
+            frame = Frame.of_arrays(
+                [a if isinstance(a, np.ndarray) else self._network.adopt(a) for a in arrays],
+                format or (self._lent_formats[id(image)] if is_lent else None),
+                width,
+                colour,
+            )
+            frame.is_picture = not (is_lent or is_on_gpu or frame.format in formats.CAMERA_FORMATS)
+            frame = self._network.readable(frame)
+        return frame if is_lent or is_on_gpu else frame.owned()
+
+    def _conclude(self, frame: Frame, network: Timed, sampler: Sampler | None) -> Result:
+        started = time.perf_counter()
+        look = Look(frame, self._coverage.of(frame.height, frame.width))
+        timings = {"decode": frame.origin.decode_ms, **network[1], "scoring": _ms_since(started)}
+        due = [c for c, switch in self._slower.items() if switch != "auto" or c.applies(frame)]
+        findings = {NETWORK: network[0]} | self._examine(frame, due)
+        if sampler:
+            findings = findings | sampler.findings(frame)
+        timings |= {n: f.milliseconds for n, f in findings.items() if f.milliseconds}
+        return self._result(frame, findings, timings, look)
+
+    def _examine(self, frame: Frame, checks: Sequence[Check]) -> Findings:
+        if not checks:
+            return {}
+        with fork_guard:
+            covered, on_host = self._coverage.of(frame.height, frame.width), frame.as_bgr()
+            findings = {}
+            for check in checks:
+                started = time.perf_counter()
+                finding = check.examine(on_host, covered)
+                findings[check.name] = replace(finding, milliseconds=_ms_since(started))
+        return findings
+
+    def _result(
+        self,
+        frame: Frame,
+        findings: dict[str, Finding],
+        timings: dict[str, float],
+        look: Look | None,
+    ) -> Result:
+        origin = frame.origin
+        return Result(
+            threshold=self.threshold,
+            findings=findings,
+            shifts=self._shifts,
+            width=frame.width,
+            height=frame.height,
+            origin=origin,
+            model=self.model.sha256,
+            backend=self.backend.name,
+            timings=timings,
+            age=time.time() - origin.captured if origin.captured else 0.0,
+            look=look,
+            kept_frame=frame.to_keep(),
+        )
 
 
-def _find_twins(frame: Frame, covered: Covered | None) -> list[Region]:
-    from srmgap.copy_move.search import find_twins
+def _switched_on(switches: dict[str, Switch], model: Model) -> dict[Check, Switch]:
+    names = [check.name for check in SLOWER_CHECKS]
+    for name, switch in switches.items():
+        if name not in names:
+            raise UsageError(
+                f"unknown option {name!r}: the checks' switches are {', '.join(names)}"
+            )
+        if switch not in (True, False, "auto"):
+            raise UsageError(f"{name} must be True, False or 'auto', got {switch!r}")
+    return {
+        check(model.settings(check.name)): switch
+        for check in SLOWER_CHECKS
+        if (switch := switches.get(check.name, "auto"))
+    }
 
-    return find_twins(np.asarray(frame), covered.cells if covered else None)
+
+def _is_array(image: Any) -> bool:
+    return isinstance(image, np.ndarray) or hasattr(image, "__cuda_array_interface__")
 
 
 def _ms_since(started: float) -> float:

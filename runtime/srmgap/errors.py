@@ -25,7 +25,7 @@ class UnavailableError(BackendError):
 
 
 class UsageError(SrmgapError, ValueError):
-    """An option has a value that makes no sense."""
+    """An argument makes no sense, or a closed detector was used. It is a ValueError too."""
 
 
 class MissingExtraError(SrmgapError):

@@ -5,6 +5,9 @@ HALO = 64  # pixels beyond a cell that can change its logit
 PATCH = 128  # the side of a training patch
 MIN_SIDE = 32
 MAX_PIXELS = 178_956_970  # where Pillow refuses
+MAX_VIDEO_PIXELS = 40_000_000  # a frame: 8K is 35 MP
+MAX_PAGES = 1000  # in one picture file or PDF
+MAX_TOTAL_PIXELS = 5_000_000_000  # over all its pages: 570 A4 scans at 300 dpi
 CHANNELS = 16
 INPUT_CENTRE = 128  # subtracted from each byte, so zero padding is mid-gray
 

@@ -9,7 +9,7 @@ import numpy as np
 from srmgap.backends.cpu import layout
 from srmgap.backends.cpu.backend import pack
 from srmgap.backends.cpu.plan import plan
-from srmgap.scoring import probabilities
+from srmgap.model.scoring import probabilities
 from srmgap_export.cpu.build import build_library, targets_of
 from support.pictures import photo, program
 

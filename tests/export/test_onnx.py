@@ -7,11 +7,10 @@ import pytest
 import torch
 
 from srmgap import Detector
-from srmgap.model import SHIPPED_CHECKPOINT, Model
-from srmgap.scoring import Scoring, probabilities
-from srmgap_export import to_onnx
-from srmgap_train.checkpoint import Checkpoint
-from srmgap_train.network import Architecture, SrmGap
+from srmgap.model.file import SHIPPED_CHECKPOINT, Model
+from srmgap.model.scoring import Scoring, probabilities
+from srmgap_train.networks.checkpoint import Checkpoint
+from srmgap_train.networks.srm_gap import Architecture, SrmGap
 from support.pictures import photo, python
 
 
@@ -20,8 +19,8 @@ def test_the_shipped_checkpoint_and_model_agree(detector, model):
     with torch.no_grad():
         expected = checkpoint.network().eval().as_published(torch.tensor(frame)[None])[0].sigmoid()
     np.testing.assert_allclose(detector.predict(frame).heatmap, expected, atol=1e-4)
-    assert (checkpoint.thresholds, checkpoint.scoring) == (
-        model.metadata.thresholds,
+    assert (checkpoint.checks, checkpoint.scoring) == (
+        model.metadata.checks,
         model.metadata.scoring,
     )
 
@@ -29,12 +28,14 @@ def test_the_shipped_checkpoint_and_model_agree(detector, model):
 def test_a_gray_model_takes_bgr(srmgap):
     torch.manual_seed(0)
     network = SrmGap(Architecture(gray=True)).eval()
-    Checkpoint(network.architecture, network.state_dict(), Scoring()).save(Path("gray.pt"))
+    Checkpoint(network.architecture, network.state_dict(), Scoring(None, 0)).save(Path("gray.pt"))
     assert "verified" in srmgap("export", "gray.pt").out
     onnx.checker.check_model("model.onnx", full_check=True)
     frame = photo(64, 64)
     expected = network(torch.tensor(frame)[None]).mean().sigmoid().item()
-    assert Detector("model.onnx").predict(frame).score == pytest.approx(expected, abs=1e-4)
+    assert Detector("model.onnx").predict(frame).scores["network"] == pytest.approx(
+        expected, abs=1e-4
+    )
 
 
 def test_the_fp16_graph_is_close(srmgap, detector):
@@ -47,7 +48,7 @@ def test_the_fp16_graph_is_close(srmgap, detector):
 
 
 def test_an_export_that_differs_writes_nothing(srmgap, monkeypatch, other_model, tmp_path):
-    monkeypatch.setattr(to_onnx, "fold", lambda network: other_model.weights)
+    monkeypatch.setattr(SrmGap, "fold", lambda network: other_model.weights)
     outcome = srmgap("export", SHIPPED_CHECKPOINT)
     assert outcome.status == 1 and "differs" in outcome.err and not list(tmp_path.iterdir())
 
@@ -58,7 +59,6 @@ def test_another_model_is_not_replaced_unasked(srmgap, other_model):
 
 
 def test_exporting_a_model_needs_no_torch():
-    code = (
-        "import sys, srmgap.cli as c; c.main(['export', '--fp16']); print('torch' in sys.modules)"
-    )
+    code = "import sys, srmgap.commands.main as c; c.main(['export', '--fp16']);"
+    code += "print('torch' in sys.modules)"
     assert python(code).endswith("False\n")

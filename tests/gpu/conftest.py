@@ -8,7 +8,9 @@ from srmgap import Detector, SrmgapError
 from srmgap.backends.base import Options
 from srmgap.backends.gpu import driver, tensorrt
 from srmgap.backends.registry import open_backend
+from srmgap.frames.frame import Frame
 from support import stand_in_tensorrt
+from support.pictures import NETWORK_ALONE
 
 
 @pytest.fixture
@@ -21,7 +23,7 @@ def fake(monkeypatch, model):
 
     def prepare(shape, frames, logits):
         def compute():
-            maps = [cpu.run([frame])[0] for frame in view(frames, (*shape, 3))]
+            maps = [cpu.run([Frame((frame,))])[0] for frame in view(frames, (*shape, 3))]
             view(logits, shape.logits, np.float32)[:] = maps
 
         return lambda stream: fake.enqueue(stream, compute)
@@ -50,7 +52,9 @@ def stand_in_on_fused_kernels(monkeypatch, model, stack):
         return enqueue
 
     fused = stack.enter_context(closing(open_backend("cuda", model, Options(1))))
-    fused.run([np.zeros((320, 320, 3), np.uint8)] * 4)  # so that its buffers never move again
+    fused.run(
+        [Frame((np.zeros((320, 320, 3), np.uint8),))] * 4
+    )  # so that its buffers never move again
     stand_in_tensorrt.install(monkeypatch, model, prepare)
 
 
@@ -78,4 +82,6 @@ def gpu_detector(request, monkeypatch, model, srmgap):
             assert "built and verified" in built.out, built.err
         if route == "tensorrt stand-in":
             stand_in_on_fused_kernels(monkeypatch, model, stack)
-        yield stack.enter_context(Detector(backend=route if route in ON_A_GPU[2:] else "tensorrt"))
+        yield stack.enter_context(
+            Detector(backend=route if route in ON_A_GPU[2:] else "tensorrt", **NETWORK_ALONE)
+        )

@@ -10,14 +10,14 @@ from srmgap import BackendError, Detector, ModelError
 from srmgap.backends import registry
 from srmgap.backends.gpu import engines
 from srmgap.backends.gpu.backend import MOST_GRAPHS
-from support.pictures import photo
+from support.pictures import on_device, photo
 
 
 def test_everything_is_made_once_and_freed_on_close(fake):
     frame = photo(200, 200)
     with Detector() as detector:
         assert detector.backend.name == "tensorrt"
-        detector.predict(detector.backend.stage(frame))
+        detector.predict(on_device(detector, frame))
         fake.calls.clear()
         detector.predict(frame)
         assert "cuGraphLaunch" in fake.calls
@@ -35,7 +35,7 @@ def test_everything_is_made_once_and_freed_on_close(fake):
 def test_a_device_array_waits_for_its_stream(fake, detector):
     frame = photo(64, 64)
     with Detector() as on_gpu:
-        array = dataclasses.replace(on_gpu.backend.stage(np.zeros_like(frame)), stream=7)
+        array = dataclasses.replace(on_device(on_gpu, np.zeros_like(frame)), stream=7)
         fake.cuMemcpyAsync(array.address, frame.ctypes.data, frame.size, 7)
         assert on_gpu.predict(array).score == pytest.approx(detector.predict(frame).score, 1e-3)
 

@@ -7,7 +7,7 @@ import pytest
 
 from srmgap import InputError
 from srmgap.backends.gpu.backend import MOST_GRAPHS
-from support.pictures import SPLICED, photo, write_video
+from support.pictures import SPLICED, on_device, photo, write_video
 
 
 @pytest.fixture
@@ -53,20 +53,20 @@ def test_a_lent_frame_is_read_afresh(gpu_detector, agrees):
 
 def test_device_arrays_with_their_strides(gpu_detector, agrees):
     frame = photo(200, 300)
-    on_device = gpu_detector.backend.stage(frame)
+    array = on_device(gpu_detector, frame)
     for window in (np.s_[:], np.s_[10:150, 7:200], np.s_[::2], np.s_[:, ::2], np.s_[::-1, :, ::-1]):
-        agrees(gpu_detector.predict(on_device[window]), frame[window])
-    agrees(gpu_detector.predict(on_device, format="rgb"), frame[..., ::-1])
-    agrees(next(gpu_detector.stream([on_device])), frame)
+        agrees(gpu_detector.predict(array[window]), frame[window])
+    agrees(gpu_detector.predict(array, format="rgb"), frame[..., ::-1])
+    agrees(next(gpu_detector.stream([array])), frame)
     with pytest.raises(InputError, match="too small"):
-        gpu_detector.predict(on_device[:20])
+        gpu_detector.predict(array[:20])
 
 
 def test_video_is_uploaded_ahead(gpu_detector, agrees):
     results = list(gpu_detector.stream(write_video("a.mp4", [photo(96, 128, n) for n in range(8)])))
     assert len(results) == 8
     for result in results:
-        agrees(result, result.pixels)
+        agrees(result, result.kept_frame.bgr())
 
 
 @pytest.mark.gpu

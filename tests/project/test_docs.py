@@ -3,7 +3,7 @@ import shlex
 
 import pytest
 
-from srmgap import cli
+from srmgap.commands.main import parse
 from support.pictures import ROOT, SAMPLES, python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -17,7 +17,7 @@ def blocks(page, language):
 def test_commands_parse_and_links_lead_somewhere(page):
     lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
     for line in (line for line in lines if line.startswith("srmgap ")):
-        assert cli.parse(shlex.split(line, comments=True)[1:]).run
+        assert parse(shlex.split(line, comments=True)[1:]).run
     for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
         assert (page.parent / link).exists()
 

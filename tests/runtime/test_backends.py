@@ -3,10 +3,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from srmgap import BackendError, Detector, SrmgapError, tiling
+from srmgap import BackendError, Detector, SrmgapError
+from srmgap.backends import tiling
 from srmgap.backends.cpu.backend import CpuBackend, instruction_sets
 from srmgap.backends.gpu import driver
-from support.pictures import photo, random_model
+from srmgap.frames.frame import Frame
+from support.pictures import NETWORK_ALONE, photo, random_model
 
 
 @pytest.mark.parametrize("isa", instruction_sets())
@@ -18,8 +20,8 @@ def test_cpu_matches_onnx_runtime_on_random_weights(isa, seed, height, width, th
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SRMGAP_ISA", isa)
         with (
-            Detector(model, "cpu", threads=threads) as fused,
-            Detector(model, "onnxruntime") as plain,
+            Detector(model, "cpu", threads=threads, **NETWORK_ALONE) as fused,
+            Detector(model, "onnxruntime", **NETWORK_ALONE) as plain,
         ):
             found, expected = fused.predict(frame).heatmap, plain.predict(frame).heatmap
             assert fused.backend.isa == isa
@@ -29,7 +31,7 @@ def test_cpu_matches_onnx_runtime_on_random_weights(isa, seed, height, width, th
 
 def test_the_shipped_model_agrees_on_a_large_odd_frame(detector):
     frame = photo(1085, 1931)
-    with Detector(backend="onnxruntime") as reference:
+    with Detector(backend="onnxruntime", **NETWORK_ALONE) as reference:
         expected = reference.predict(frame).heatmap
     assert expected.shape == (68, 121)
     np.testing.assert_allclose(detector.predict(frame).heatmap, expected, atol=1e-4)
@@ -60,7 +62,7 @@ def test_the_probe_rejects(fault, monkeypatch, detector, other_model):
     def faulty(self, frames):
         answers.append(run(self, frames))
         return {
-            "swapped channels": run(self, [frames[0][..., ::-1]]),
+            "swapped channels": run(self, [Frame((frames[0].bgr()[..., ::-1],))]),
             "repeated answer": answers[0],
             "other weights": run(other, frames),
             "NaN": answers[-1] * np.nan,

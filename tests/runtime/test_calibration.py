@@ -6,8 +6,8 @@ import pytest
 
 from srmgap import Detector
 from srmgap.calibration import independent_samples, threshold_for, upper_bound
-from srmgap.images import read_picture
-from srmgap.model import Model
+from srmgap.frames.pictures import read_picture
+from srmgap.model.file import Model
 from support.pictures import CAT, GENUINE, SPLICED, write_video
 
 

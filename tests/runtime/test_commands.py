@@ -45,7 +45,7 @@ def test_overlays_replace_nothing(srmgap):
         Path(name).parent.mkdir(exist_ok=True)
         shutil.copy(SPLICED, name)
     assert srmgap("predict", "a", "b", "--save", "a", "--no-copy-move").status == 0
-    contents = [path.read_bytes() for path in Path("a").iterdir()]
+    contents = [path.read_bytes() for path in Path("a").rglob("[!.]*.*")]
     assert len(contents) == 7 and contents.count(SPLICED.read_bytes()) == 3
 
 

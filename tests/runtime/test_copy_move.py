@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from srmgap import Detector
-from srmgap.images import read_picture
+from srmgap.frames.pictures import read_picture
 from support.pictures import COPY_MOVED, GENUINE
 
 SOURCE, COPY = (380, 290), (90, 90)  # centres

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from srmgap import Detector, InputError, SrmgapError
-from srmgap.images import read_picture
+from srmgap.frames.pictures import read_picture
 from support.pictures import CAT, GENUINE, SPLICE_BOX, SPLICED, lands_on, photo, python
 
 
@@ -68,12 +68,14 @@ def camera_buffer(format, bgr):
 @pytest.mark.parametrize("format", ["rgb", "rgba", "bgrx", "nv12", "i420", "yuyv", "uyvy"])
 def test_camera_formats_with_and_without_pitch(detector, format):
     buffer, expected = camera_buffer(format, photo(64, 96))
-    np.testing.assert_array_equal(detector.predict(buffer, format).pixels, expected)
+    np.testing.assert_array_equal(detector.predict(buffer, format).kept_frame.bgr(), expected)
     rows = buffer.reshape(len(buffer), -1)
     padded = np.pad(rows, ((0, 0), (0, 32)))
     if format == "i420":
         padded[64:] = np.pad(rows[64:].reshape(64, 48), ((0, 0), (0, 16))).reshape(32, 128)
-    np.testing.assert_array_equal(detector.predict(padded, format, width=96).pixels, expected)
+    np.testing.assert_array_equal(
+        detector.predict(padded, format, width=96).kept_frame.bgr(), expected
+    )
 
 
 @pytest.mark.parametrize(
@@ -160,7 +162,6 @@ def test_ignore_and_roi():
 def test_the_record_is_an_audit_record():
     with Detector() as detector:
         record = json.loads(json.dumps(detector.predict(SPLICED).to_dict(), allow_nan=False))
-        assert detector.predict(photo(64, 64)).checks == ("network",)
     assert record["checks"] == ["network", "copy_move"]
     assert len(record["sha256"]) == len(record["model"]) == 64
     assert record["score"] > record["threshold"] and record["timings"]["inference"] > 0

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from srmgap import Detector, ModelError
-from srmgap.files import write_atomically
-from srmgap.model import SHIPPED_CHECKPOINT
+from srmgap.model.file import SHIPPED_CHECKPOINT
+from srmgap.system.files import write_atomically
 from support.pictures import SPLICED
 
 

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from srmgap import InputError
-from srmgap.discovery import pictures_in
-from srmgap.images import read_picture
+from srmgap.frames.pictures import read_picture
+from srmgap.sources.discovery import pictures_in
 from support.pictures import GENUINE, SPLICED, as_pil, lands_on, photo, shared
 
 ORIENTATION = 0x0112

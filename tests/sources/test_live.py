@@ -10,7 +10,7 @@ import pytest
 
 from srmgap import InputError
 from srmgap.sources import cameras
-from srmgap.text import without_passwords
+from srmgap.system.text import without_passwords
 from support.pictures import COMMAND, photo
 from support.servers import PASSWORD, MjpegCamera, RtspCamera, eventually, free_port
 

@@ -16,7 +16,7 @@ def test_a_file_loses_no_frame(threads):
         results = list(detector.stream(write_video("a.mp4", CLIP)))
         assert [r.frame for r in detector.stream("a.mp4", every=7)] == [0, 7, 14]
     assert [r.frame for r in results] == list(range(20))
-    assert results[10].origin.time == pytest.approx(0.4) and results[0].checks == ("network",)
+    assert results[10].origin.time == pytest.approx(0.4)
 
 
 def test_alarm_events_and_an_annotated_copy(srmgap, detector):

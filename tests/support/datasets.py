@@ -5,7 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from srmgap.images import read_picture
+from srmgap.frames.pictures import read_picture
 from support.pictures import CAT, GENUINE
 
 

@@ -10,17 +10,22 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from srmgap.checks.registry import SLOWER_CHECKS
+from srmgap.frames.frame import Frame
+from srmgap.frames.pictures import read_picture
 from srmgap.geometry import CHANNELS, KERNEL_SIZES
-from srmgap.images import read_picture
-from srmgap.model import Metadata, Model, Weights, attach_metadata
-from srmgap.probe import probe_frames
-from srmgap.scoring import CHECK_SETS, Scoring
+from srmgap.model.file import Model, Weights, attach_metadata
+from srmgap.model.metadata import CheckSettings, Metadata
+from srmgap.model.probe import probe_frames
+from srmgap.model.scoring import Scoring
 
 ROOT = Path(__file__).parents[2]
 SAMPLES = ROOT / "samples"
 GENUINE, SPLICED = SAMPLES / "genuine-coffee.jpg", SAMPLES / "spliced-coffee.jpg"
 CAT, COPY_MOVED = SAMPLES / "genuine-cat.jpg", SAMPLES / "copy-moved-astronaut.jpg"
 SPLICE_BOX = (219, 67, 360, 183)
+NETWORK_ALONE = {check.name: False for check in SLOWER_CHECKS}
+NO_SLOWER_CHECKS = [f"--no-{name.replace('_', '-')}" for name in NETWORK_ALONE]
 COMMAND = (sys.executable, "-m", "srmgap")
 
 
@@ -98,5 +103,12 @@ def random_model(seed):
     weights = Weights(layers, (normal(0.4, CHANNELS), normal(0.1, 1)))
     graph = build_graph(weights)
     probe = [evaluator(graph)(frame).ravel().tolist() for frame in probe_frames()]
-    metadata = Metadata(weights.identity(), Scoring(4), dict.fromkeys(CHECK_SETS, 0.5), probe, {})
+    metadata = Metadata(
+        weights.identity(), Scoring(4, 0), {"network": CheckSettings(0.5)}, probe, {}
+    )
     return Model.from_bytes(attach_metadata(graph, metadata))
+
+
+def on_device(detector, pixels):
+    """A CUDA array that holds these bytes."""
+    return detector.backend.stage(Frame((pixels,))).planes[0]

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from srmgap_train import metrics
-from srmgap_train.datasets import read_dataset, split
+from srmgap_train.data.datasets import read_dataset, split
+from srmgap_train.evaluation import metrics
 from support import datasets
 from support.pictures import CAT, GENUINE, SPLICE_BOX, SPLICED, shared
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from srmgap_train.network import Architecture, SrmGap
-from srmgap_train.raonet import RaoNet
-from srmgap_train.srm import srm_filters
+from srmgap_train.networks.raonet import RaoNet
+from srmgap_train.networks.srm import srm_filters
+from srmgap_train.networks.srm_gap import Architecture, SrmGap
 from support.pictures import photo
 
 

@@ -8,12 +8,12 @@ import pytest
 import torch
 
 from srmgap import ModelError
-from srmgap.model import Model
-from srmgap_train import shelf
-from srmgap_train.checkpoint import Checkpoint
-from srmgap_train.datasets import read_dataset
-from srmgap_train.patches import UNKNOWN, SynthesisedPatches, cell_labels, half_forged_corner
-from srmgap_train.trainer import Trainer
+from srmgap.model.file import Model
+from srmgap_train.data import loading
+from srmgap_train.data.datasets import read_dataset
+from srmgap_train.data.patches import UNKNOWN, SynthesisedPatches, cell_labels, half_forged_corner
+from srmgap_train.networks.checkpoint import Checkpoint
+from srmgap_train.training.trainer import Trainer
 from support import datasets
 from support.pictures import SPLICED
 
@@ -113,7 +113,7 @@ def test_loading_a_checkpoint_runs_no_code():
 
 
 def test_synthesis_is_seeded_and_labels_only_forgeries():
-    items = shelf.load(read_dataset(datasets.plain("data", forgeries=False)))
+    items = loading.load(read_dataset(datasets.plain("data", forgeries=False)))
     patches = [SynthesisedPatches(items, 3)[index] for index in range(120)]
     np.testing.assert_array_equal(patches[77].pixels, SynthesisedPatches(items, 3)[77].pixels)
     assert {patch.pixels.shape for patch in patches} == {(128, 128, 3)}

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from srmgap.backends.base import Frame
 from srmgap.errors import UsageError, require
-from srmgap.model import SHIPPED_CHECKPOINT, Model, Weights
-from srmgap.pixels import Floats
+from srmgap.frames.arrays import Floats
+from srmgap.model.file import SHIPPED_CHECKPOINT, Model, Weights
 
-Run = Callable[[Sequence[Frame]], Any]
+Run = Callable[[Sequence[Any]], Any]
 
 
 @dataclass(frozen=True)
@@ -54,12 +53,11 @@ class Peer:
 def all_peers(model: Model, avx2_only: bool) -> list[Peer]:
     require("torch", "--peers", "peers")
     from srmgap_bench.peers import cpu, gpu
-    from srmgap_export.to_onnx import fold
-    from srmgap_train.checkpoint import Checkpoint
+    from srmgap_train.networks.checkpoint import Checkpoint
 
     network = Checkpoint.load(SHIPPED_CHECKPOINT).network().eval()
     weights = model.weights
-    if not np.allclose(fold(network).head[0], weights.head[0]):
+    if not np.allclose(network.fold().head[0], weights.head[0]):
         raise UsageError("--peers times the shipped model; other weights take the same time")
     first, second = (kernel.detach().numpy() for kernel in network.first_two_kernels())
     forms = {"published": Network(weights, (first, second)), "folded": Network(weights, None)}

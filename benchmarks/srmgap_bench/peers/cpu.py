@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from srmgap.commands.process import keep_freed_memory
 from srmgap.errors import UnavailableError, require
-from srmgap.model import INPUT_NAME
-from srmgap.pixels import Pixels
+from srmgap.frames.arrays import Pixels
+from srmgap.model.file import INPUT_NAME
 from srmgap_bench.peers import Case, Network, Run, in_torch
-from srmgap_train.machine import keep_freed_memory
 
 
 def builders(avx2_only: bool) -> dict[str, Callable[[Network, Case], Run]]:

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from srmgap.backends.base import Frame
 from srmgap.backends.gpu import tensorrt
 from srmgap.backends.gpu.onnxruntime import open_cuda_session
 from srmgap.errors import BackendError, UnavailableError, require
 from srmgap.geometry import cells
-from srmgap.model import INPUT_NAME, OUTPUT_NAME
+from srmgap.model.file import INPUT_NAME, OUTPUT_NAME
 from srmgap_bench.peers import Case, Network, Run, in_torch
 from srmgap_bench.peers.cpu import stacked
 from srmgap_export.to_tensorrt import build_engine
@@ -44,7 +43,7 @@ def _in_cuda_graph(prepare: Callable[[Any], Any], network: Network, case: Case) 
         logits = forward(held)
     host = torch.empty(logits.shape, pin_memory=True)
 
-    def run(frames: Sequence[Frame]) -> Any:
+    def run(frames: Sequence[Any]) -> Any:
         for slot, frame in zip(held, frames, strict=True):
             place = "cpu" if isinstance(frame, np.ndarray) else "cuda"
             slot.copy_(torch.as_tensor(frame, device=place), non_blocking=True)
@@ -60,7 +59,7 @@ def onnx_runtime_gpu(network: Network, case: Case) -> Run:
     binding = session.io_binding()
     binding.bind_output(OUTPUT_NAME)
 
-    def run(frames: Sequence[Frame]) -> Any:
+    def run(frames: Sequence[Any]) -> Any:
         if isinstance(frames[0], np.ndarray):
             binding.bind_cpu_input(INPUT_NAME, stacked(frames))
         elif frames[1:]:
@@ -89,7 +88,7 @@ def stock_tensorrt(network: Network, case: Case) -> Run:
     context.set_tensor_address(INPUT_NAME, int(held))
     context.set_tensor_address(OUTPUT_NAME, int(logits))
 
-    def run(frames: Sequence[Frame]) -> Any:
+    def run(frames: Sequence[Any]) -> Any:
         for index, frame in enumerate(frames):
             if isinstance(frame, np.ndarray):
                 cuda.memcpy_htod_async(int(held) + index * size, frame, stream)

@@ -6,11 +6,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from srmgap.frames.arrays import Floats
 from srmgap.geometry import POOLED_LAYERS
-from srmgap.half import to_half
-from srmgap.pixels import Floats
+from srmgap.model.half import to_half
 from srmgap_bench.peers import Network
-from srmgap_train.network import centred
+from srmgap_train.networks.srm_gap import centred
 
 
 def forward(network: Network, device: str, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:

@@ -10,13 +10,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from srmgap.errors import InputError
-from srmgap.pixels import Floats, Pixels
-
-Frame = Any  # uint8 H x W x 3 BGR: a numpy array, or a DeviceFrame on a GPU backend
+from srmgap.frames.arrays import Floats, Pixels
+from srmgap.frames.formats import DEFAULT_COLOUR
+from srmgap.frames.frame import Frame
 
 
 @dataclass
 class Options:
+    """What a backend is opened with, besides the model."""
+
     threads: int
     engine: Path | None = None
     # Any thread but the caller's holds one of these while it works, which makes `threads` a cap.
@@ -27,9 +29,13 @@ class Options:
 
 
 class Backend(ABC):
-    """Frames in, cell logits out. The detector calls it from one thread at a time."""
+    """Frames in, cell logits out. The network check calls it from one thread at a time."""
 
     name: ClassVar[str]
+    # What `run` takes, and for YUV, in which colours. Any other frame is converted on the host.
+    formats: tuple[str, ...] = ("bgr",)
+    colours: tuple[str, ...] = (DEFAULT_COLOUR,)
+    survives_fork = True  # whether a forked child can open it again
     # The tiler splits a frame beyond these.
     max_height = max_width = 4352
     max_pixels = 3840 * 2304
@@ -39,7 +45,7 @@ class Backend(ABC):
 
     @abstractmethod
     def run(self, frames: Sequence[Frame]) -> Floats:
-        """N frames of one size to a new array of N x rows x columns logits."""
+        """N frames of one size and format to a new array of N x rows x columns logits."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -48,14 +54,14 @@ class Backend(ABC):
         """Milliseconds of upload, compute and download since the last call, if `profiling`."""
         return {}
 
-    def lend_frame(self, height: int, width: int) -> Pixels:
+    def lend(self, shape: tuple[int, ...]) -> Pixels:
         """The memory that this backend reads fastest."""
-        return np.empty((height, width, 3), np.uint8)
+        return np.empty(shape, np.uint8)
 
-    def stage(self, pixels: Pixels) -> Frame:
-        """Bring a frame near the processor while another thread is in `run`."""
-        return pixels
+    def stage(self, frame: Frame) -> Frame | None:
+        """A copy near the processor, made while another thread is in `run`."""
+        return None
 
-    def adopt(self, array: Any) -> Frame:
-        """Take an object with `__cuda_array_interface__`."""
+    def adopt(self, array: Any) -> Any:
+        """An object with `__cuda_array_interface__`, as an array that a Frame can hold."""
         raise InputError(f"the {self.name} backend cannot read a CUDA array; copy it to the host")

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from srmgap.backends.base import Backend, Frame, Options
+from srmgap.backends.base import Backend, Options
 from srmgap.errors import BackendError, require
-from srmgap.model import INPUT_NAME, Model
-from srmgap.pixels import Floats
+from srmgap.frames.arrays import Floats
+from srmgap.frames.frame import Frame
+from srmgap.model.file import INPUT_NAME, Model
 
 
 def open_session(onnx: bytes, threads: int, provider: Any = "CPUExecutionProvider") -> Any:
@@ -35,7 +36,9 @@ class OnnxBackend(Backend):
         self._session = open_session(model.onnx, options.threads)
 
     def run(self, frames: Sequence[Frame]) -> Floats:
-        return np.asarray(self._session.run(None, {INPUT_NAME: np.stack(frames)})[0])
+        return np.asarray(
+            self._session.run(None, {INPUT_NAME: np.stack([f.bgr() for f in frames])})[0]
+        )
 
     def close(self) -> None:
         self._session = None

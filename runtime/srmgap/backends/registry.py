@@ -4,9 +4,9 @@ import importlib
 import warnings
 
 from srmgap.backends.base import Backend, Options
+from srmgap.backends.proving import prove
 from srmgap.errors import BackendError, MissingExtraError, ModelError, UnavailableError, UsageError
-from srmgap.model import Model
-from srmgap.probe import prove
+from srmgap.model.file import Model
 
 # In the order that `auto` tries them.
 BACKENDS = {
@@ -72,4 +72,4 @@ def _say_once(message: str) -> None:
     """A warning, since a program that set up no logging would run slowly unawares."""
     if message not in _said:
         _said.add(message)
-        warnings.warn(message, RuntimeWarning, stacklevel=5)
+        warnings.warn(message, RuntimeWarning, stacklevel=6)

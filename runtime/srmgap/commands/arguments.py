@@ -1,12 +1,16 @@
 """Argument types, and the options that make a Detector. argparse names the type in its errors."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from srmgap.backends.registry import BACKENDS
-from srmgap.coverage import Box
+from srmgap.checks.registry import SLOWER_CHECKS
+from srmgap.commands.process import tune_for_judging
 from srmgap.detector import Detector
+from srmgap.frames.coverage import Box
+from srmgap.system.threads import usable_threads
 
 
 def natural(text: str) -> int:
@@ -54,10 +58,17 @@ def add_detector_options(parser: argparse.ArgumentParser, threshold: bool = True
         "--ignore", type=box_or_mask, action="append", metavar="L,T,R,B|MASK", help="leave this out"
     )
     add("--roi", type=box, metavar="L,T,R,B", help="judge only this box")
-    add(
-        "--copy-move", action=argparse.BooleanOptionalAction,
-        help="also look for copied regions (default: in pictures, not in video)",
-    )  # fmt: skip
+    add_check_switches(add)
+
+
+def add_check_switches(add: Callable[..., Any]) -> None:
+    for check in SLOWER_CHECKS:
+        add(
+            f"--{check.name.replace('_', '-')}",
+            action=argparse.BooleanOptionalAction,
+            help=f"look for {check.looks_for} in every frame, or in none "
+            "(default: in pictures, and about once a second in video)",
+        )
 
 
 def add_sampling_options(parser: argparse.ArgumentParser) -> None:
@@ -66,10 +77,21 @@ def add_sampling_options(parser: argparse.ArgumentParser) -> None:
     add("--max-frames", type=positive, metavar="N", help="stop each source after N verdicts")
 
 
+def detector_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The arguments of `Detector` that were given."""
+    names = ["model", "backend", "engine", "threads", "threshold", "ignore", "roi"]
+    names += [check.name for check in SLOWER_CHECKS]
+    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
+
+
 def open_detector(args: argparse.Namespace) -> Detector:
-    names = ("model", "backend", "engine", "threads", "threshold", "ignore", "roi", "copy_move")
-    given: dict[str, Any] = {name: getattr(args, name, None) for name in names}
-    return Detector(**{name: value for name, value in given.items() if value is not None})
+    return tuned_detector(detector_options(args))
+
+
+def tuned_detector(options: dict[str, Any]) -> Detector:
+    """A detector, in a process that is set up for it."""
+    tune_for_judging(usable_threads(options.get("threads")))
+    return Detector(**options)
 
 
 def _at_least(value: float, least: float) -> float:

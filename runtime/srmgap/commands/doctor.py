@@ -14,7 +14,7 @@ from srmgap.backends.gpu import driver, engines
 from srmgap.backends.registry import BACKENDS, open_backend
 from srmgap.commands.terminal import complain, say, say_json
 from srmgap.errors import SrmgapError
-from srmgap.model import Model
+from srmgap.model.file import Model
 
 _LIBRARIES = re.compile(
     r"numpy|pillow(-heif)?|av|opencv.*|onnx(runtime.*)?|tensorrt(-rtx)?(-cu\d+)?|cuda-bindings"

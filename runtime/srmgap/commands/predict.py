@@ -1,169 +1,156 @@
 """`srmgap predict`."""
 
 import argparse
-import dataclasses
-import signal
+import io
+import os
 import sys
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
-from itertools import islice
+from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
-from srmgap.alarm import Alarm
-from srmgap.commands import arguments
-from srmgap.commands.terminal import complain, say, say_json
-from srmgap.errors import InputError
-from srmgap.result import Result
-from srmgap.sources.events import Status
-from srmgap.text import without_passwords
+from srmgap.commands import arguments, overwriting, process
+from srmgap.commands.printing import Printer
+from srmgap.commands.records import Job, Record, Saving
+from srmgap.errors import UsageError
+from srmgap.frames.formats import COLOURS, DEFAULT_COLOUR, FORMATS
+from srmgap.model.file import Model
+from srmgap.sources.cameras import connector
+from srmgap.sources.events import WAIT_SECONDS, SourceOptions
+
+STANDARD_INPUT = "-"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("sources", nargs="+", metavar="SOURCE", help="file, folder, glob, video, camera or URL")
+    add("sources", nargs="*", metavar="SOURCE", help="file, folder, glob, video, camera, URL or -")
+    add("--list", metavar="FILE", help="also judge the files named in this, one a line (- to pipe)")
     add("--json", action="store_true", help="print one JSON object a line")
+    add("--output", type=Path, metavar="FILE.jsonl", help="save the records; a rerun resumes")
+    add("--ray", metavar="ADDRESS", help="spread files over the Ray cluster at this address")
+    add("--report", type=Path, metavar="FILE.html", help="write a page for a reviewer")
     add("--save", type=Path, metavar="DIR", help="write overlays and annotated video")
+    add("--flagged", action="store_true", help="save only what is flagged, and clips around alarms")
+    add(
+        "--before", type=arguments.amount, default=5, metavar="SECONDS",
+        help="how long before its alarm a clip begins (default: 5)",
+    )  # fmt: skip
     add("--show", action="store_true", help="open a live view")
     arguments.add_sampling_options(parser)
+    add = parser.add_argument_group("cameras and raw frames").add_argument
+    add("--size", type=arguments.size, metavar="WxH", help="(default: a camera's largest)")
+    add("--fps", type=arguments.amount, help="frames a second")
+    add("--format", choices=FORMATS, help="standard input holds raw frames in this pixel format")
+    add("--colour", choices=COLOURS, default=DEFAULT_COLOUR, help="of raw YUV frames")
+    add(
+        "--wait", type=float, default=WAIT_SECONDS, metavar="SECONDS",
+        help=f"for a live source's first frame; inf for ever (default: {WAIT_SECONDS:g})",
+    )  # fmt: skip
     arguments.add_detector_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    report = _Report(args.json)
+    is_live = any(connector(source, SourceOptions()) for source in args.sources)
+    _check_usage(args, is_live)
+    names = ("every", "max_frames", "format", "colour", "size", "fps", "wait")
+    job = Job({name: getattr(args, name) for name in names})
+    if args.save:
+        job.saving = Saving(args.save, args.sources, args.flagged, args.before)
     stop = threading.Event()
     with ExitStack() as stack:
-        signals = stack.enter_context(_signals_set(stop))
-        detector = stack.enter_context(arguments.open_detector(args))
-        outputs = [report.result, *_pictures_out(args, stop, stack)]
-        bar = stack.enter_context(tqdm(unit=" frames", delay=2, disable=None, leave=False))
-        bar.total = None if bar.disable else _picture_count(args.sources)
-        for source in args.sources:
-            results = detector.stream(source, args.every, report.error, report.status, stop)
-            try:
-                with closing(results):
-                    for result in islice(results, args.max_frames):
-                        for output in outputs:
-                            output(result)
-                        bar.update()
-            except InputError as error:
-                report.error(without_passwords(source), error)
-            report.end_video()
-            if stop.is_set():
-                break
-    return 128 + signals[0] if signals else int(report.failed)
+        signals = stack.enter_context(process.signals_set(stop))
+        if is_live:
+            stack.enter_context(process.standard_output_reserved())
+        printer = Printer(args.json, is_brief=bool(args.output))
+        bar = stack.enter_context(tqdm(unit=" verdicts", delay=2, disable=None, leave=False))
+        sinks: list[Callable[[Record], Any]] = [printer.add, lambda r: bar.update("verdict" in r)]
+        sources: Any = _sources(args)
+        if args.report:
+            from srmgap.verdict.report import Review
+
+            sinks.append((review := Review()).add)
+        if args.output or args.ray:
+            from srmgap.commands import archive
+
+            sources = archive.files_of(sources)
+        if args.output:
+            log = archive.RecordFile(args.output, Model.load(args.model).sha256)
+            stack.enter_context(closing(log))
+            for record in log.earlier():
+                printer.count(record)
+                if args.report:
+                    review.add(record)
+            sources = log.missing(sources)
+            sinks.insert(0, log.add)
+
+        def emit(record: Record) -> None:
+            for sink in sinks:
+                sink(record)
+
+        _judge(args, job, sources, emit, stop)
+        if args.output and not stop.is_set():
+            log.end_file()
+        bar.close()
+        printer.finish()
+        if args.report:
+            from srmgap.commands.report import write_report
+
+            write_report(review, args.report)
+    return 128 + signals[0] if signals else int(printer.has_failures)
 
 
-def _picture_count(sources: list[str]) -> int | None:
-    """None unless every source is picture files."""
-    from srmgap.discovery import PICTURE_SUFFIXES, find_media
+def _judge(
+    args: argparse.Namespace,
+    job: Job,
+    sources: Iterator[Any],
+    emit: Callable[[Record], None],
+    stop: threading.Event,
+) -> None:
+    if args.ray:
+        from srmgap.commands.cluster import run_on_cluster
 
-    try:
-        paths = [path for source in sources for path in find_media(source)]
-    except InputError:
-        return None
-    return len(paths) if all(path.suffix.lower() in PICTURE_SUFFIXES for path in paths) else None
+        run_on_cluster(args.ray, arguments.detector_options(args), job, sources, emit, stop)
+        return
+    with ExitStack() as stack:
+        detector, show = stack.enter_context(arguments.open_detector(args)), None
+        if args.show:
+            from srmgap.commands.window import Window
 
-
-def _pictures_out(
-    args: argparse.Namespace, stop: threading.Event, stack: ExitStack
-) -> Iterator[Callable[[Result], None]]:
-    if args.save:
-        from srmgap.commands.saving import Saver
-
-        yield stack.enter_context(closing(Saver(args.save))).add
-    if args.show:
-        from srmgap.commands.window import Window
-
-        yield stack.enter_context(closing(Window(stop))).show
+            show = stack.enter_context(closing(Window(stop))).show
+        job.run(detector, sources, emit, stop, show)
 
 
-@contextmanager
-def _signals_set(stop: threading.Event) -> Iterator[list[int]]:
-    """Finish the frame in hand, so that output ends whole. A second signal ends at once."""
-    received: list[int] = []
-
-    def handle(number: int, frame: object) -> None:
-        if received:
-            sys.exit(128 + number)
-        received.append(number)
-        stop.set()
-
-    previous = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield received
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+def _check_usage(args: argparse.Namespace, is_live: bool) -> None:
+    is_piped = STANDARD_INPUT in args.sources
+    if not args.sources and not args.list:
+        raise UsageError("name a SOURCE, or a --list of files")
+    if (args.output or args.ray) and (is_live or is_piped):
+        raise UsageError("--output and --ray take files; for a camera, URL or pipe, use --json")
+    if args.ray and args.show:
+        raise UsageError("--show cannot be used with --ray")
+    if args.format and not (is_piped and args.size):
+        raise UsageError("--format is for raw frames on standard input: pass - and --size too")
+    if args.flagged and not args.save:
+        raise UsageError("--flagged limits what --save writes; pass --save DIR too")
+    if args.report:
+        overwriting.check_replaceable(args.report, overwriting.PAGE)
 
 
-class _Report:
-    """JSON has a record for every frame. Text has, for video, only what changes and a summary."""
-
-    def __init__(self, as_json: bool) -> None:
-        self.failed = False
-        self._as_json = as_json
-        self._begin_video(None)
-
-    def result(self, result: Result) -> None:
-        if result.frame is None or result.source != self._video:
-            self.end_video()
-        if self._as_json:
-            say_json(result.to_dict())
-        elif result.frame is None:
-            say(_describe(result))
-        if result.frame is not None:
-            self._video_frame(result)
-
-    def error(self, source: str, error: InputError) -> None:
-        self.failed = True
-        if source == self._video:
-            self._begin_video(None)  # a video that breaks off gets no clean summary
-        if self._as_json:
-            say_json({"source": source, "error": str(error)})
-        complain(str(error))
-
-    def status(self, status: Status) -> None:
-        if self._as_json:
-            say_json({"event": "status", **dataclasses.asdict(status)})
-        else:
-            say(
-                f"{status.source}: {status.state}, {status.fps:.1f} frames/s, "
-                f"{status.frames} judged, {status.dropped} dropped, {status.reconnects} reconnects"
-            )
-
-    def end_video(self) -> None:
-        if self._video and not self._as_json:
-            counts = ", ".join(f"{count} {verdict}" for verdict, count in self._verdicts.items())
-            say(f"{self._video}: {self._alarms} alarms; frames: {counts}")
-        self._begin_video(None)
-
-    def _begin_video(self, source: str | None) -> None:
-        self._video, self._alarm, self._alarms = source, Alarm(), 0
-        self._verdicts: dict[str, int] = defaultdict(int)
-        self._blind: str | None = None
-
-    def _video_frame(self, result: Result) -> None:
-        self._video = result.source
-        self._verdicts[result.verdict] += 1
-        where = f"{result.source}: frame {result.frame} at {result.origin.time:.2f} s"
-        if result.inconclusive != self._blind and not self._as_json:
-            say(f"{where}: {result.verdict}")
-        self._blind = result.inconclusive
-        if event := self._alarm.update(result):
-            self._alarms += self._alarm.active
-            if self._as_json:
-                say_json(dataclasses.asdict(event))
-            else:
-                say(f"{where}: alarm {'started' if self._alarm.active else 'ended'}")
+def _sources(args: argparse.Namespace) -> Iterator[Any]:
+    for source in args.sources:
+        yield sys.stdin.buffer if source == STANDARD_INPUT else source
+    if args.list:
+        with sys.stdin.buffer if args.list == STANDARD_INPUT else open(args.list, "rb") as file:
+            yield from _listed(file)
 
 
-def _describe(result: Result) -> str:
-    name = f"{result.source}, page {result.page}" if result.page else result.source
-    line = f"{name}: {result.verdict} (score {result.score:.3f}, threshold {result.threshold:.3f})"
-    places = ["{} at {},{},{},{}".format(region.kind, *region.box) for region in result.regions]
-    more = [f"{len(places) - 3} more"] if len(places) > 3 else []
-    return "; ".join([line, *places[:3], *more])
+def _listed(file: Any) -> Iterator[Path]:
+    """As `find`, a text editor or PowerShell writes it. A line is a path, never a camera."""
+    is_wide = file.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff")
+    for line in io.TextIOWrapper(file, "utf-16" if is_wide else "utf-8-sig", "surrogateescape"):
+        name = line.rstrip("\n")
+        if name.strip():
+            yield Path(name if os.path.lexists(name) else name.strip().strip('"'))

@@ -3,10 +3,10 @@
 import json
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Any, TextIO
 
-from srmgap.text import printable
+from srmgap.system.text import printable
 
 
 def say(line: str) -> None:
@@ -14,7 +14,9 @@ def say(line: str) -> None:
 
 
 def complain(line: str) -> None:
-    _write(f"srmgap: {line}", sys.stderr)
+    if sys.stderr is not None:
+        with suppress(OSError):  # there is nowhere left to complain of that
+            _write(f"srmgap: {line}", sys.stderr)
 
 
 def say_json(record: Any) -> None:

@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 
 from srmgap.errors import SrmgapError
-from srmgap.overlay import caption
-from srmgap.result import Result
+from srmgap.verdict.result import Result
 
 
 class Window:
@@ -31,11 +30,11 @@ class Window:
     def show(self, result: Result) -> None:
         canvas = result.plot()
         screen = self._root.winfo_screenwidth(), self._root.winfo_screenheight()
-        scale = min(0.9 * screen[0] / result.width, 0.9 * screen[1] / result.height)
+        scale = min(0.9 * screen[0] / canvas.shape[1], 0.9 * screen[1] / len(canvas))
         if scale < 1:
             canvas = np.asarray(cv2.resize(canvas, None, fx=scale, fy=scale))
         age = "" if result.frame is None else f", age {result.age * 1e3:.0f} ms"
-        caption(canvas, f"{result.backend} {result.timings['inference']:.1f} ms{age}", below=True)
+        self._root.title(f"{result.backend} {result.timings.get('inference', 0):.1f} ms{age}")
         self._picture.configure(data=cv2.imencode(".ppm", canvas)[1].tobytes())
         self._key_pressed.clear()
         self._root.update()

@@ -1,54 +1,95 @@
-"""Still pictures as frames."""
+"""Still pictures and PDFs as frames."""
 
 import hashlib
 import os
+import stat
 import time
 from collections.abc import Iterator
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+import numpy as np
 from PIL import Image
 
-from srmgap import images
 from srmgap.errors import InputError
-from srmgap.origin import Origin
-from srmgap.pixels import Pixels
+from srmgap.frames import jpeg, kinds, pdf, pictures
+from srmgap.frames.frame import NO_PICTURE, Frame, Origin
+from srmgap.sources.events import Failure
+from srmgap.system.forking import fork_guard
+from srmgap.system.text import without_passwords
+
+MJPEG = "MJPEG"  # JPEGs of one size, end to end: a video that begins as a picture does
+_LARGEST_MJPEG_FRAME = 32 << 20
 
 
-def decode(image: Any) -> Iterator[tuple[Pixels, Origin]]:
+def decode(image: Any) -> Iterator[Frame]:
     """Each page of a path, of a file's bytes or of a PIL image."""
     if isinstance(image, Image.Image):
-        yield images.from_pil(image), Origin(is_picture=True)
+        with fork_guard:
+            page = pictures.from_pil(image)
+        yield _frame(page, None, None, 0)
     elif isinstance(image, (bytes, bytearray, memoryview)):
-        yield from _pages(bytes(image))
+        yield from read_pages(bytes(image), identify(BytesIO(image)), None)
     elif isinstance(image, (str, os.PathLike)):
         if "://" in str(image):
             raise InputError("predict takes a file; use stream for a URL")
         try:
-            yield from _pages(Path(image))
-        except InputError as error:
-            raise type(error)(f"{image}: {error}") from error
+            yield from read_pages(Path(image), identify_file(Path(image)), str(Path(image)))
+        except (InputError, OSError) as error:
+            raise Failure.of(without_passwords(str(image)), error).error from None
     else:
         raise InputError(
             f"expected a path, bytes, PIL image or uint8 array, got {type(image).__name__}"
         )
 
 
-def file_hash(path: Path) -> str:
-    digest = hashlib.sha256()
+def identify_file(path: Path) -> str:
+    if not stat.S_ISREG(path.stat().st_mode):  # opening a FIFO would wait for ever
+        raise kinds.NotMediaError("not a regular file")
     with path.open("rb") as file:
-        while chunk := file.read(1 << 20):
+        return identify(file)
+
+
+def identify(file: BinaryIO) -> str:
+    """A picture format's name, PDF, VIDEO or MJPEG. No more is read than it takes to tell."""
+    content = file.read(kinds.HEAD_BYTES)
+    kind = kinds.kind_of(content)
+    if kind != "JPEG":
+        return kind
+    while len(content) < _LARGEST_MJPEG_FRAME and (more := file.read(max(len(content), 1 << 18))):
+        content += more
+        if jpeg.END + jpeg.START in content and jpeg.length(content) + 4096 < len(content):
+            break
+    return MJPEG if jpeg.is_sequence(content) else kind
+
+
+def read_pages(file: Path | bytes, kind: str, name: str | None) -> Iterator[Frame]:
+    if kind in (kinds.VIDEO, MJPEG):
+        raise InputError("this is a video: predict takes a picture, and stream takes a video")
+    pages, digest = (pdf if kind == kinds.PDF else pictures).read_pages(file), None
+    while True:
+        started = time.perf_counter()
+        with fork_guard:
+            if (page := next(pages, None)) is None:
+                return
+        # After the header is accepted, so that a refusal is quick.
+        digest = digest or file_hash(file)
+        yield _frame(page, name, digest, (time.perf_counter() - started) * 1e3)
+
+
+def file_hash(file: Path | bytes) -> str:
+    digest = hashlib.sha256()
+    with file.open("rb") if isinstance(file, Path) else BytesIO(file) as content:
+        while chunk := content.read(1 << 20):
             digest.update(chunk)
     return digest.hexdigest()
 
 
-def _pages(file: Path | bytes) -> Iterator[tuple[Pixels, Origin]]:
-    name = str(file) if isinstance(file, Path) else None
-    digest = None
-    started = time.perf_counter()
-    for pixels, page in images.read_pages(file):
-        if digest is None:  # after the header is accepted, so that a refusal is quick
-            digest = file_hash(file) if isinstance(file, Path) else hashlib.sha256(file).hexdigest()
-        took = (time.perf_counter() - started) * 1e3
-        yield pixels, Origin(name, digest, page, is_picture=True, decode_ms=took)
-        started = time.perf_counter()
+def _frame(page: pictures.Page, name: str | None, digest: str | None, took: float) -> Frame:
+    flaw = NO_PICTURE if page.pixels is None else None
+    origin = Origin(
+        name, digest, page.number, page.picture, editor=page.editor, flaw=flaw, decode_ms=took
+    )
+    pixels = np.empty((0, 0, 3), np.uint8) if page.pixels is None else page.pixels
+    return Frame.of_picture(pixels, origin)

@@ -8,12 +8,12 @@ from typing import Any
 
 from tqdm import tqdm
 
-from srmgap.commands import arguments
+from srmgap.commands import arguments, overwriting
 from srmgap.commands.terminal import complain, say, say_json, table
 from srmgap.errors import InputError, require
-from srmgap.files import write_atomically
-from srmgap_train.conditions import CONDITIONS, ORIGINAL
-from srmgap_train.datasets import read_dataset
+from srmgap.system.files import write_atomically
+from srmgap_train.data.datasets import read_dataset
+from srmgap_train.evaluation.conditions import CONDITIONS, ORIGINAL
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,22 +33,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.report:
+        overwriting.check_replaceable(args.report, overwriting.PAGE)
     if args.report or args.documents:
         require("matplotlib", "A report or a synthetic document", "bench")
-    from srmgap_train import evaluation, report
+    from srmgap_train.evaluation import judging, report
 
-    samples, problems = read_dataset(args.data), evaluation.Problems()
+    samples, problems = read_dataset(args.data), judging.Problems()
     portraits = [sample for sample in samples if not sample.tampered] or samples
     cases = chain(
-        evaluation.read_cases(samples, problems),
-        evaluation.document_cases(portraits, args.documents),
+        judging.read_cases(samples, problems),
+        judging.document_cases(portraits, args.documents),
     )
     wanted = CONDITIONS if "all" in args.conditions else [ORIGINAL, *args.conditions]
-    verdicts: dict[str, list[evaluation.Verdict]] = {condition: [] for condition in wanted}
+    verdicts: dict[str, list[judging.Verdict]] = {condition: [] for condition in wanted}
     mistakes = report.Mistakes()
     with arguments.open_detector(args) as detector:
         shown = tqdm(cases, total=len(samples) + 2 * args.documents, disable=None, leave=False)
-        for case, judged, result in evaluation.judge_all(detector, shown, list(verdicts), problems):
+        for case, judged, result in judging.judge_all(detector, shown, list(verdicts), problems):
             for condition, verdict in judged.items():
                 verdicts[condition].append(verdict)
             if args.report:
@@ -65,8 +67,7 @@ def run(args: argparse.Namespace) -> int:
         "threshold": result.threshold,
         "conditions": {
             condition: {
-                name: evaluation.figures(members)
-                for name, members in evaluation.groups(found).items()
+                name: judging.figures(members) for name, members in judging.groups(found).items()
             }
             for condition, found in verdicts.items()
         },
@@ -79,5 +80,5 @@ def run(args: argparse.Namespace) -> int:
         say(f"checks: {', '.join(result.checks)}; threshold {result.threshold:.4f}")
         table(report.HEADS, report.rows(summary["conditions"]), text_columns=2)
     if args.report:
-        write_atomically(args.report, report.page(summary, verdicts[ORIGINAL], mistakes))
+        write_atomically(args.report, report.html(summary, verdicts[ORIGINAL], mistakes))
     return int(bool(problems.unreadable))

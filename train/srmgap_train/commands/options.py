@@ -15,5 +15,5 @@ def add_machine_options(parser: argparse.ArgumentParser) -> None:
 
 
 def require_training(command: str) -> None:
-    for module in ("torch", "onnx", "matplotlib"):
+    for module in ("torch", "matplotlib"):
         require(module, f"srmgap {command}", "train")

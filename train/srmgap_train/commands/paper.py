@@ -6,12 +6,12 @@ import random
 from pathlib import Path
 from statistics import mean
 
-from srmgap.commands import arguments
+from srmgap.commands import arguments, overwriting
 from srmgap.commands.terminal import say, table
 from srmgap.errors import InputError, UsageError
-from srmgap.files import write_json
+from srmgap.system.files import write_json
 from srmgap_train.commands.options import add_machine_options, require_training
-from srmgap_train.datasets import Sample, layout_of, read_dataset, split
+from srmgap_train.data.datasets import Sample, layout_of, read_dataset, split
 
 _VARIANTS = ("srm-gap", "xavier", "max-pooling", "no-global-pooling", "raonet")
 _FOLDS = 6
@@ -32,29 +32,32 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     require_training("paper")
-    from srmgap_train import paper, shelf
-    from srmgap_train.machine import machine
-    from srmgap_train.trainer import Settings
+    from srmgap_train.data import loading
+    from srmgap_train.paper import protocol
+    from srmgap_train.training.machine import machine
+    from srmgap_train.training.trainer import Settings
 
+    if args.json:
+        overwriting.check_replaceable(args.json, overwriting.JSON)
     layout = layout_of(args.data)
-    if layout not in paper.REPORTED:
+    if layout not in protocol.REPORTED:
         raise UsageError(f"{args.data} is not CASIA v1, CASIA v2 or Columbia gray")
     samples = _chosen(read_dataset(args.data), layout, args)
-    items = {item.sample: item for item in shelf.load(samples, budget=None)}
-    folds = [[items[sample] for sample in fold] for fold in split(samples, _FOLDS, args.seed)]
+    items = {item.sample: item for item in loading.load(samples, budget=None)}
+    folds = [[items[sample] for sample in fold] for fold in split(list(items), _FOLDS, args.seed)]
     if not all(folds):
         raise InputError(f"{args.data}: too few pictures for {_FOLDS} folds")
     settings = Settings(
         "patch", steps=0, batch=32, optimiser="adam", learning_rate=0.001, seed=args.seed
     )
-    results: dict[str, list[paper.Fold]] = {variant: [] for variant in args.variants}
+    results: dict[str, list[protocol.Fold]] = {variant: [] for variant in args.variants}
     with machine(args.device, args.threads, args.workers) as here:
         for variant, done in results.items():
             for test in folds[: args.folds]:
                 training = [item for fold in folds if fold is not test for item in fold]
                 gray = layout == "columbia-gray"
                 done.append(
-                    paper.run_fold(training, test, variant, gray, args.epochs, settings, here)
+                    protocol.run_fold(training, test, variant, gray, args.epochs, settings, here)
                 )
                 if here.rank == 0:
                     say(f"{variant}, fold {len(done)}: {done[-1].accuracy:.1%}")
@@ -64,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
     rows = []
     for variant, done in results.items():
         shares = [fold.untouched_flagged for fold in done if fold.untouched_flagged is not None]
-        reported = paper.REPORTED[layout].get(variant)
+        reported = protocol.REPORTED[layout].get(variant)
         accuracy = mean(fold.accuracy for fold in done)
         rows.append([
             variant, str(len(done)), str(args.epochs), f"{accuracy:.1%}",

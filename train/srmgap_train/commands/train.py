@@ -1,18 +1,20 @@
 """`srmgap train`."""
 
 import argparse
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from srmgap.commands import arguments
-from srmgap.discovery import find_media
-from srmgap.errors import UsageError
-from srmgap.model import SHIPPED_CHECKPOINT
+from srmgap.commands import arguments, calibrate
+from srmgap.commands.terminal import say
+from srmgap.errors import InputError, UsageError
+from srmgap.model.file import SHIPPED_CHECKPOINT
+from srmgap.sources.discovery import Found, find
 from srmgap_train.commands.options import add_machine_options, require_training
 
 if TYPE_CHECKING:
-    from srmgap_train.checkpoint import Checkpoint
-    from srmgap_train.trainer import Settings
+    from srmgap_train.networks.checkpoint import Checkpoint
+    from srmgap_train.training.trainer import Settings
 
 _RATES = {"soap": 0.005, "adam": 0.001}
 
@@ -40,17 +42,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--bf16", action="store_true", help="faster where the processor has bfloat16")
     add("--check-every", type=positive, default=250, metavar="STEPS", help="validate and save")
     add("--calibrate-on", metavar="FOLDER", help="genuine pictures (default: those held out)")
-    add("--rate", type=arguments.fraction, default=0.05, help="false-alarm rate (default: 0.05)")
+    add("--rate", type=arguments.fraction, help=calibrate.RATE_HELP)
+    add(
+        "--fit-matcher", type=arguments.natural, nargs="?", const=1000, metavar="PHOTOS",
+        help="also refit the copy-move matcher's weights (default: on 1000 photos)",
+    )  # fmt: skip
+    add("--force", action="store_true", help=calibrate.FORCE_HELP)
     add_machine_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     require_training("train")
-    from srmgap_train.machine import machine
-    from srmgap_train.run import CHECKPOINT, MODEL, Data, Run
-    from srmgap_train.trainer import Settings
+    from srmgap_train.training.machine import machine
+    from srmgap_train.training.run import CHECKPOINT, MODEL, Data, Ending, Run
+    from srmgap_train.training.trainer import Settings
 
-    genuine = find_media(args.calibrate_on) if args.calibrate_on else None
     if args.resume:
         start = _resumed(args.output / CHECKPOINT)
         settings = Settings(**start.provenance["settings"])
@@ -60,16 +66,43 @@ def run(args: argparse.Namespace) -> int:
             raise UsageError(f"{args.output} holds a run: pass --resume, or another --output")
         start, data = _first_weights(args), Data.read(args.data, args.seed)
         settings = _settings(args, data.choose_objective(args.objective))
+    asked = _ending_asked_for(args)
+    if "calibration" in start.provenance and (args.output / MODEL).exists() and not asked:
+        say(f"{args.output} holds a finished run; nothing was changed")
+        return 0
+    ending = Ending(**_saved_ending(start) | asked)
+    if ending.calibrate_on:
+        _check_calibration_source(ending.calibrate_on, args.force)
+    if not args.force and (args.calibrate_on or not args.resume):
+        data.refuse_forgeries(ending, args.threads)
     with machine(args.device, args.threads, args.workers) as here:
-        training = Run(args.output, data, start, settings, here)
+        training = Run(args.output, data, start, settings, ending, here)
         training.train(args.check_every)
     if here.rank == 0:
-        training.finish(genuine, args.rate, args.threads)
+        training.finish(args.threads)
     return 0
 
 
+def _ending_asked_for(args: argparse.Namespace) -> dict[str, Any]:
+    folder = args.calibrate_on and os.path.abspath(args.calibrate_on)
+    asked = {"calibrate_on": folder, "rate": args.rate, "fit_matcher": args.fit_matcher}
+    return {name: value for name, value in asked.items() if value is not None}
+
+
+def _saved_ending(start: "Checkpoint") -> dict[str, Any]:
+    return dict((start.progress or {}).get("ending", {}))
+
+
+def _check_calibration_source(source: str, force: bool) -> None:
+    """Now, and not after hours of training."""
+    if not any(isinstance(found, Found) for found in find(source)):
+        raise InputError(f"{source}: no pictures to calibrate on")
+    if not force:
+        calibrate.refuse_labelled(source)
+
+
 def _resumed(path: Path) -> "Checkpoint":
-    from srmgap_train.checkpoint import Checkpoint
+    from srmgap_train.networks.checkpoint import Checkpoint
 
     checkpoint = Checkpoint.load(path)
     if checkpoint.progress is None:
@@ -80,23 +113,22 @@ def _resumed(path: Path) -> "Checkpoint":
 def _first_weights(args: argparse.Namespace) -> "Checkpoint":
     import torch
 
-    from srmgap.scoring import Scoring
-    from srmgap_export.to_onnx import fold
-    from srmgap_train.checkpoint import Checkpoint
-    from srmgap_train.network import Architecture, SrmGap
+    from srmgap.model.scoring import Scoring
+    from srmgap_train.networks.checkpoint import Checkpoint
+    from srmgap_train.networks.srm_gap import Architecture, SrmGap
 
     if args.fine_tune:
         parent = Checkpoint.load(args.fine_tune)
         parent.progress = None
-        parent.provenance = {"fine_tuned_from": fold(parent.network()).identity()}
+        parent.provenance = {"fine_tuned_from": parent.network().fold().identity()}
         return parent
     torch.manual_seed(args.seed)
     architecture = Architecture(gray=args.gray)
-    return Checkpoint(architecture, SrmGap(architecture).state_dict(), Scoring())
+    return Checkpoint(architecture, SrmGap(architecture).state_dict(), Scoring(None, 0.0))
 
 
 def _settings(args: argparse.Namespace, objective: str) -> "Settings":
-    from srmgap_train.trainer import Settings
+    from srmgap_train.training.trainer import Settings
 
     steps, slower, adapt_norms = (1000, 10, 0.0) if args.fine_tune else (10000, 1, 0.3)
     rate = args.learning_rate or _RATES[args.optimiser] / slower

@@ -17,9 +17,10 @@ from srmgap.backends.base import Backend, Options
 from srmgap.backends.cpu import layout
 from srmgap.backends.cpu.plan import plan
 from srmgap.errors import UnavailableError, UsageError
+from srmgap.frames.arrays import Floats
+from srmgap.frames.frame import Frame
 from srmgap.geometry import POOLED_LAYERS, cells
-from srmgap.model import Model, Weights
-from srmgap.pixels import Floats, Pixels
+from srmgap.model.file import Model, Weights
 
 LIBRARY = Path(__file__).with_name(layout.LIBRARY)
 _AVX2 = {"avx2", "fma", "bmi1", "bmi2", "f16c", "movbe", "abm"}
@@ -63,8 +64,8 @@ class CpuBackend(Backend):
             threading.Thread(target=_help, args=arguments, name="srmgap-cpu", daemon=True).start()
         self._stop_helpers = weakref.finalize(self, self._jobs.put, None)
 
-    def run(self, frames: Sequence[Pixels]) -> Floats:
-        (frame,) = frames
+    def run(self, frames: Sequence[Frame]) -> Floats:
+        ((frame,),) = (one.planes for one in frames)
         if frame.strides[1:] != (3, 1):
             frame = np.ascontiguousarray(frame)
         height, width = frame.shape[:2]
@@ -103,11 +104,11 @@ def pack(weights: Weights) -> Floats:
 
 
 def _help(
-    kernel: Any, jobs: "queue.SimpleQueue[array[int] | None]", turn: threading.Semaphore
+    kernel: Any, jobs: "queue.SimpleQueue[array[int] | None]", spare: threading.Semaphore
 ) -> None:
     scratch = _Aligned(layout.SCRATCH_FLOATS)
     while (job := jobs.get()) is not None:
-        with turn:
+        with spare:
             kernel(job.buffer_info()[0], scratch.address, False)
     jobs.put(None)  # for the next helper
 

@@ -1,5 +1,6 @@
 """What the GPU backends share: buffers, copies, and a CUDA graph for each shape."""
 
+import math
 from abc import abstractmethod
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
@@ -10,15 +11,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from srmgap.backends.base import Backend, Frame, Options
-from srmgap.backends.gpu.device_frame import DeviceFrame
+from srmgap.backends.base import Backend, Options
+from srmgap.backends.gpu.device_array import DeviceArray
 from srmgap.backends.gpu.driver import Context, api, call, find_gpu
 from srmgap.backends.gpu.memory import Allocation, Stream, copy_rows, pinned_bytes
 from srmgap.backends.gpu.transfers import Transfers
 from srmgap.errors import BackendError
+from srmgap.frames.arrays import Floats, Pixels
+from srmgap.frames.frame import Frame
 from srmgap.geometry import cells
-from srmgap.model import Model
-from srmgap.pixels import Floats, Pixels
+from srmgap.model.file import Model
 
 MOST_GRAPHS = 16
 _PHASES = ("upload", "compute", "download")
@@ -47,6 +49,7 @@ class GpuBackend(Backend):
     """A graph replays fixed addresses, so every frame is first copied into the one input buffer."""
 
     tolerance = 0.02  # FP16
+    survives_fork = False
 
     def __init__(self, model: Model, options: Options) -> None:
         self.gpu = find_gpu()
@@ -88,12 +91,12 @@ class GpuBackend(Backend):
         return self._buffers[name].address
 
     def run(self, frames: Sequence[Frame]) -> Floats:
-        shape = Shape(len(frames), *frames[0].shape[:2])
+        shape = Shape(len(frames), frames[0].height, frames[0].width)
         count = shape.batch * shape.logits[1] * shape.logits[2]
         with self._context.current():
             launch = self._launch_for(shape, count)
             self._mark(0)
-            sources = [self._upload(frame, index) for index, frame in enumerate(frames)]
+            sources = [self._upload(frame.planes[0], index) for index, frame in enumerate(frames)]
             self._mark(1)
             if launch.graph is None:
                 launch.enqueue()
@@ -118,15 +121,17 @@ class GpuBackend(Backend):
         phases, self._phases = self._phases, {}
         return phases
 
-    def lend_frame(self, height: int, width: int) -> Pixels:
+    def lend(self, shape: tuple[int, ...]) -> Pixels:
         with self._context.current():
-            return pinned_bytes(self.gpu, height * width * 3).reshape(height, width, 3)
+            return pinned_bytes(self.gpu, math.prod(shape)).reshape(shape)
 
-    def stage(self, pixels: Pixels) -> Frame:
-        return self._transfers.upload(pixels) if pixels.size <= 3 * self.max_pixels else pixels
+    def stage(self, frame: Frame) -> Frame | None:
+        if frame.height * frame.width > self.max_pixels:
+            return None
+        return Frame(tuple(map(self._transfers.upload, frame.planes)), frame.format, frame.colour)
 
-    def adopt(self, array: Any) -> DeviceFrame:
-        frame = DeviceFrame.of(array, self._transfers.download)
+    def adopt(self, array: Any) -> DeviceArray:
+        frame = DeviceArray.of(array, self._transfers.download)
         self._transfers.check_is_ours(frame)
         return frame
 
@@ -149,10 +154,12 @@ class GpuBackend(Backend):
         self._launches.move_to_end(shape)
         return self._launches[shape]
 
-    def _upload(self, frame: Frame, index: int) -> Frame:
+    def _upload(self, frame: Any, index: int) -> Any:
         """Returns what the copy reads, which must outlive it."""
         height, width = frame.shape[:2]
-        if isinstance(frame, DeviceFrame):
+        if isinstance(frame, DeviceArray) and not frame.is_packed_bgr:
+            frame = np.asarray(frame)
+        if isinstance(frame, DeviceArray):
             address = frame.address
             if frame.stream is not None:
                 self.stream.wait_for(frame.stream)

@@ -13,8 +13,9 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from srmgap.errors import ModelError, UnavailableError
-from srmgap.files import write_atomically, write_json
-from srmgap.model import SHIPPED_MODEL, Model, check_format_version
+from srmgap.model.file import SHIPPED_MODEL, Model
+from srmgap.model.metadata import check_format_version
+from srmgap.system.files import write_atomically, write_json
 
 FORMAT_VERSION = 1
 SUFFIXES = {"tensorrt": ".engine", "cuda": ".kernels"}
@@ -22,7 +23,7 @@ _MEANINGS = {"backend": "backend", "weights_id": "model", "gpu": "GPU", "library
 
 
 @dataclass(frozen=True)
-class Fit:
+class Target:
     """All that must be the same where an engine is built and where it runs."""
 
     backend: str
@@ -32,7 +33,7 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class Description(Fit):
+class Description(Target):
     precision: str = "fp16"
     size: tuple[int, int] | None = None  # width and height that it is tuned for
     max_size: tuple[int, int] | None = None
@@ -88,7 +89,7 @@ def read_description(engine: Path) -> Description:
         ) from error
 
 
-def load(named: Path | None, here: Fit, model: Model) -> tuple[bytes, Description]:
+def load(named: Path | None, here: Target, model: Model) -> tuple[bytes, Description]:
     """The named engine, or the newest in the cache that fits."""
     path = named or next((path for path, built in cached() if not _misfits(built, here)), None)
     if path is None:
@@ -106,13 +107,13 @@ def load(named: Path | None, here: Fit, model: Model) -> tuple[bytes, Descriptio
     return content, description
 
 
-def build_command(here: Fit, model: Model, output: Path | None) -> str:
+def build_command(here: Target, model: Model, output: Path | None) -> str:
     source = [] if model.path in (None, SHIPPED_MODEL) else [str(model.path)]
     target = ["-o", str(output)] if output else []
     return shlex.join(["srmgap", "export", *source, "--format", here.backend, *target])
 
 
-def _misfits(built: Fit, here: Fit) -> str:
+def _misfits(built: Target, here: Target) -> str:
     differences = [
         f"another {meaning} ({_short(field, theirs)}, not {_short(field, getattr(here, field))})"
         for field, meaning in _MEANINGS.items()

@@ -12,7 +12,7 @@ from srmgap.backends.gpu import engines, fused_plan
 from srmgap.backends.gpu.backend import GpuBackend, Launch, Shape
 from srmgap.backends.gpu.driver import api, call
 from srmgap.backends.gpu.memory import copy_rows
-from srmgap.model import Model
+from srmgap.model.file import Model
 
 MANIFEST = "manifest.json"  # in the archive, beside a cubin for each kernel
 _HIDDEN_POINTERS = 2  # Triton's scratch space, which these kernels do not use
@@ -23,9 +23,9 @@ PARAMETER_TYPES = (
 )
 
 
-def fit(arch: int) -> engines.Fit:
+def fit(arch: int) -> engines.Target:
     """The weights are passed in, so one set of kernels serves every model."""
-    return engines.Fit("cuda", None, f"sm_{arch}", fused_plan.INTERFACE)
+    return engines.Target("cuda", None, f"sm_{arch}", fused_plan.INTERFACE)
 
 
 class FusedBackend(GpuBackend):

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from srmgap.frames.arrays import Floats
 from srmgap.geometry import CELL, CHANNELS, KERNEL_SIZES, POOLED_LAYERS, cells
-from srmgap.half import to_half
-from srmgap.model import Weights
-from srmgap.pixels import Floats
+from srmgap.model.file import Weights
+from srmgap.model.half import to_half
 
 INTERFACE = "srmgap kernels 1"  # changes whenever compiled kernels would no longer fit this plan
 FIRST_GROUP, FIRST_DEPTH = 4, 32  # columns in a group; the 30 bytes they see in a row, padded

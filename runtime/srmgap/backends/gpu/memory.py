@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from srmgap.backends.gpu.driver import Context, Gpu, api, call
-from srmgap.pixels import Pixels
+from srmgap.frames.arrays import Pixels
 
 
 class Allocation:

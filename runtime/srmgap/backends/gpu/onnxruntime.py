@@ -8,7 +8,7 @@ from srmgap.backends.base import Options
 from srmgap.backends.gpu.backend import GpuBackend, Launch, Shape
 from srmgap.backends.onnxruntime import open_session
 from srmgap.errors import BackendError, UnavailableError, require
-from srmgap.model import INPUT_NAME, OUTPUT_NAME, Model
+from srmgap.model.file import INPUT_NAME, OUTPUT_NAME, Model
 
 PROVIDER = "CUDAExecutionProvider"
 

@@ -9,7 +9,7 @@ from srmgap.backends.gpu import engines
 from srmgap.backends.gpu.backend import GpuBackend, Launch, Shape
 from srmgap.backends.gpu.driver import Gpu
 from srmgap.errors import BackendError, ModelError, require
-from srmgap.model import INPUT_NAME, OUTPUT_NAME, Model
+from srmgap.model.file import INPUT_NAME, OUTPUT_NAME, Model
 
 _log = logging.getLogger(__name__)
 _loggers: dict[str, Any] = {}  # TensorRT keeps the first logger for the life of the process
@@ -24,11 +24,11 @@ def is_rtx(trt: Any) -> bool:
     return bool(trt.__name__ == "tensorrt_rtx")
 
 
-def fit(trt: Any, model: Model, gpu: Gpu | None) -> engines.Fit:
+def fit(trt: Any, model: Model, gpu: Gpu | None) -> engines.Target:
     """TensorRT-RTX finishes its engines on the GPU that loads them."""
     name = None if gpu is None or is_rtx(trt) else f"{gpu.name} sm_{gpu.arch}"
     version = f"{trt.__name__} {trt.__version__}"
-    return engines.Fit("tensorrt", model.metadata.weights_id, name, version)
+    return engines.Target("tensorrt", model.metadata.weights_id, name, version)
 
 
 def logger(trt: Any) -> Any:

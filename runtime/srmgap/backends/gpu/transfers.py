@@ -5,11 +5,11 @@ import weakref
 
 import numpy as np
 
-from srmgap.backends.gpu.device_frame import DeviceFrame
+from srmgap.backends.gpu.device_array import DeviceArray
 from srmgap.backends.gpu.driver import Context, api, call
 from srmgap.backends.gpu.memory import Allocation, Stream, copy_rows
 from srmgap.errors import BackendError, InputError, UsageError
-from srmgap.pixels import Pixels
+from srmgap.frames.arrays import Pixels
 
 
 class _Loan:
@@ -19,15 +19,15 @@ class _Loan:
 class Transfers:
     def __init__(self, context: Context) -> None:
         self._context, self._stream = context, Stream()
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._spare: list[Allocation] = []
         self._all: weakref.WeakSet[Allocation] = weakref.WeakSet()
         self._closed = False
 
-    def upload(self, pixels: Pixels) -> DeviceFrame:
+    def upload(self, pixels: Pixels) -> DeviceArray:
         """Returns once the frame is on the GPU, which meanwhile computes the one before."""
         pixels = np.ascontiguousarray(pixels)
-        with self._turn, self._context.current():
+        with self._lock, self._context.current():
             self._check_open()
             buffer = self._spare.pop() if self._spare else None
             if buffer is None or buffer.size < pixels.size:
@@ -37,9 +37,9 @@ class Transfers:
             self._stream.finish()
         loan = _Loan()
         weakref.finalize(loan, self._spare.append, buffer)
-        return DeviceFrame(buffer.address, pixels.shape, pixels.strides, None, loan, self.download)
+        return DeviceArray(buffer.address, pixels.shape, pixels.strides, None, loan, self.download)
 
-    def download(self, frame: DeviceFrame) -> Pixels:
+    def download(self, frame: DeviceArray) -> Pixels:
         if frame.is_packed_bgr:
             pixels = np.empty(frame.shape, np.uint8)
             self._fetch(frame, pixels.reshape(len(pixels), -1), frame.address, frame.strides[0])
@@ -51,7 +51,7 @@ class Transfers:
         self._fetch(frame, span, frame.address - before, 0)
         return np.ndarray(frame.shape, np.uint8, span, before, frame.strides)
 
-    def check_is_ours(self, frame: DeviceFrame) -> None:
+    def check_is_ours(self, frame: DeviceArray) -> None:
         ordinal = api().CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
         with self._context.current():
             try:
@@ -65,14 +65,14 @@ class Transfers:
             )
 
     def close(self) -> None:
-        with self._turn:
+        with self._lock:
             self._closed = True
             for buffer in list(self._all):
                 buffer.free()
             self._stream.destroy()
 
-    def _fetch(self, frame: DeviceFrame, rows: Pixels, address: int, pitch: int) -> None:
-        with self._turn, self._context.current():
+    def _fetch(self, frame: DeviceArray, rows: Pixels, address: int, pitch: int) -> None:
+        with self._lock, self._context.current():
             self._check_open()
             if frame.stream is not None:
                 self._stream.wait_for(frame.stream)

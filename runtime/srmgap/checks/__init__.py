@@ -1,0 +1,1 @@
+"""The checks: each looks at a frame for one kind of evidence."""

@@ -1,0 +1,110 @@
+"""Checking a motion pixel by pixel: where does the picture really repeat under it?"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+
+from srmgap.checks.copy_move.motions import Motion
+from srmgap.frames.arrays import Pixels
+
+_WINDOW = (7, 7)
+_REACH = 40  # pixels around the anchors that are compared
+_ALIKE = 0.75  # correlation
+
+
+@dataclass(frozen=True)
+class Overlap:
+    outline: np.ndarray
+    twin_outline: np.ndarray
+    area: float  # pixels of detail that repeat, not counting flat parts and straight edges
+    likeness: float  # their mean correlation, as Fisher's z
+    shared: float  # how much of the region is also its twin, as in a repeating pattern
+    tint: float  # the largest difference between the two in mean colour
+    anchors: int
+
+
+class Detail:
+    """A picture's fine detail, which like objects do not share but copies do."""
+
+    def __init__(self, gray: Pixels, pixels: Pixels) -> None:
+        self._pixels = pixels
+        self._smooth = cv2.GaussianBlur(gray.astype(np.float32), (0, 0), 0.5)
+        self._fine: Any = self._smooth - cv2.GaussianBlur(self._smooth, (0, 0), 1.5)
+
+    def overlap(self, motion: Motion) -> Overlap | None:
+        matrix = self._aligned(motion)
+        origin, fine = _around(self._fine, motion.anchors, _REACH)
+        moved = _pull(self._fine, matrix, origin, fine.shape)
+        energy = cv2.blur(fine * fine, _WINDOW) + cv2.blur(moved * moved, _WINDOW)
+        correlation = 2 * cv2.blur(fine * moved, _WINDOW) / (energy + 0.1)
+        alike = (correlation > _ALIKE).astype(np.uint8)
+        _, labels = cv2.connectedComponents(cv2.dilate(alike, np.ones((5, 5), np.uint8)))
+        x, y = (motion.anchors - origin).astype(int).clip(0, np.subtract(fine.shape[::-1], 1)).T
+        region = np.isin(labels, labels[y, x]) & (alike > 0)
+        if np.count_nonzero(region) < 30:
+            return None
+        weight = _cornerness(fine)[region]
+        likeness = np.average(np.arctanh(correlation[region].clip(0, 0.999)), weights=weight + 1e-6)
+        points = np.argwhere(region)[:, ::-1] + origin
+        carried = points @ matrix[:, :2].T + matrix[:, 2]
+        landing = np.rint(carried - origin).astype(int)
+        inside = ((landing >= 0) & (landing < fine.shape[::-1])).all(1)
+        shared = np.count_nonzero(region[landing[inside, 1], landing[inside, 0]]) / len(points)
+        outline = cv2.convexHull(points.astype(np.int32))[:, 0]
+        twin = outline @ matrix[:, :2].T + matrix[:, 2]
+        tint = self._mean_colour(points) - self._mean_colour(carried)
+        area, anchors = float(weight.sum()), len(motion.anchors)
+        return Overlap(outline, twin, area, float(likeness), shared, abs(tint).max(), anchors)
+
+    def _mean_colour(self, points: np.ndarray) -> np.ndarray:
+        x, y = np.rint(points).astype(int).clip(0, np.subtract(self._fine.shape[::-1], 1)).T
+        return np.asarray(self._pixels[y, x].mean(0))
+
+    def _aligned(self, motion: Motion) -> np.ndarray:
+        """Keypoints place a copy to a pixel or two; its detail needs a tenth of one."""
+        origin, template = _around(self._smooth, motion.anchors, 8)
+        matrix = motion.matrix.copy()
+        shape = template.shape
+        if template.size > 6000:  # so many anchors have fitted it well already
+            return matrix
+        margin = 6
+        seen = _pull(
+            self._smooth, matrix, origin - margin, (shape[0] + 2 * margin, shape[1] + 2 * margin)
+        )
+        start = np.array([[1, 0, margin], [0, 1, margin]], np.float32)
+        criteria = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 1e-3)
+        everywhere = np.ones(seen.shape, np.uint8)
+        try:
+            nudge = cv2.findTransformECC(
+                template, seen, start, cv2.MOTION_AFFINE, criteria, everywhere, 1
+            )[1]
+        except cv2.error:  # it did not converge
+            return matrix
+        linear = nudge[:, :2].astype(float)
+        if not 0.6 < np.linalg.det(linear) < 1.6:
+            return matrix
+        shift = nudge[:, 2] - linear @ origin + origin - margin
+        return np.asarray(matrix @ np.vstack([np.c_[linear, shift], (0, 0, 1)]))
+
+
+def _around(image: Any, anchors: np.ndarray, reach: int) -> tuple[np.ndarray, Any]:
+    low = np.maximum(anchors.min(0).astype(int) - reach, 0)
+    high = anchors.max(0).astype(int) + reach + 1
+    return low, image[low[1] : high[1], low[0] : high[0]]
+
+
+def _pull(image: Any, matrix: np.ndarray, origin: np.ndarray, shape: tuple[int, ...]) -> Any:
+    """What the motion carries each pixel of a window onto."""
+    from_window = np.c_[matrix[:, :2], matrix @ (*origin, 1)]
+    return cv2.warpAffine(
+        image, from_window, shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    )
+
+
+def _cornerness(fine: Any) -> np.ndarray:
+    """0 on a straight edge, which matches itself under any shift along it; 1 in texture."""
+    dx, dy = (cv2.Sobel(fine, cv2.CV_32F, *order, ksize=1) for order in ((1, 0), (0, 1)))
+    xx, yy, xy = (cv2.blur(product, _WINDOW) for product in (dx * dx, dy * dy, dx * dy))
+    return np.asarray(4 * (xx * yy - xy * xy) / ((xx + yy) ** 2 + 0.5)).clip(0, 1)

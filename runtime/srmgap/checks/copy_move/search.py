@@ -1,0 +1,107 @@
+"""From a picture to the pairs of regions that are copies of each other."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import islice
+
+import cv2
+import numpy as np
+
+from srmgap.checks.copy_move.clones import find_clones
+from srmgap.checks.copy_move.keypoints import Pairs, find_pairs
+from srmgap.checks.copy_move.motions import find_motions
+from srmgap.checks.copy_move.overlap import Detail, Overlap
+from srmgap.checks.regions import Region
+from srmgap.frames.arrays import Mask, Pixels
+from srmgap.frames.coverage import Box
+from srmgap.geometry import CELL
+from srmgap.model.scoring import sigmoid
+
+_MOST_PIXELS = 600_000  # a larger picture is reduced, which bounds the time
+_MOST_MOTIONS = 16
+_SIZEABLE = 60  # pixels of repeated detail
+COPIED = "copy-move"
+Outlines = list[np.ndarray]  # of a region and its twin
+
+
+def find_twins(pixels: Pixels, counted: Mask | None, weights: Mapping[str, float]) -> list[Region]:
+    """Two regions for each candidate, however weak. `counted` is the cells that may be used."""
+    size = pixels.shape[1], pixels.shape[0]
+    found = [(weights["exact_copy"] + more, pair) for more, pair in find_clones(pixels, counted)]
+    for features, outlines in look_alikes(pixels, counted):
+        found.append((sum(weights[name] * value for name, value in features.items()), outlines))
+    regions: list[Region] = []
+    for evidence, outlines in sorted(found, key=lambda candidate: -candidate[0]):
+        one, other = (Region.around(part, sigmoid(evidence), COPIED, size) for part in outlines)
+        twins = [replace(one, twin=other.box), replace(other, twin=one.box)]
+        if not all(any(_holds_centre(old.box, new.box) for old in regions) for new in twins):
+            regions += twins
+    return regions
+
+
+def _holds_centre(box: Box, other: Box) -> bool:
+    return all(
+        2 * box[axis] <= other[axis] + other[axis + 2] <= 2 * box[axis + 2] for axis in (0, 1)
+    )
+
+
+def look_alikes(
+    pixels: Pixels, counted: Mask | None
+) -> Iterator[tuple[dict[str, float], Outlines]]:
+    """Pairs of regions that resemble each other, with the features that the weights apply to."""
+    height, width = pixels.shape[:2]
+    zoom = max(1, math.sqrt(height * width / _MOST_PIXELS))
+    small = _reduced(pixels, zoom)
+    gray = np.asarray(cv2.cvtColor(small, cv2.COLOR_BGR2GRAY), np.uint8)
+    stretch = np.divide((width, height), gray.shape[::-1])
+    pairs = find_pairs(gray, None if counted is None else _allowed(counted, gray.shape, stretch))
+    if pairs is None or not len(pairs.here):
+        return
+    detail = Detail(gray, small)
+    found = map(detail.overlap, islice(find_motions(pairs), _MOST_MOTIONS))
+    overlaps = [overlap for overlap in found if overlap]
+    rivals = sum(overlap.area > _SIZEABLE for overlap in overlaps)
+    for overlap in overlaps:
+        outlines = [
+            (outline + 0.5) * stretch for outline in (overlap.outline, overlap.twin_outline)
+        ]
+        yield _features(overlap, pairs, rivals), outlines
+
+
+def _reduced(pixels: Pixels, zoom: float) -> Pixels:
+    """By a whole factor first: OpenCV averages that several times faster."""
+    height, width = pixels.shape[:2]
+    whole = min(int(zoom), height, width)
+    if whole > 1:
+        even = pixels[: height // whole * whole, : width // whole * whole]
+        size = width // whole, height // whole
+        pixels = np.asarray(cv2.resize(even, size, interpolation=cv2.INTER_AREA), np.uint8)
+    size = math.ceil(width / zoom), math.ceil(height / zoom)
+    return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def _allowed(counted: Mask, shape: tuple[int, ...], stretch: np.ndarray) -> Pixels:
+    rows, columns = (
+        (np.arange(length) * step // CELL).astype(int)
+        for length, step in zip(shape, stretch[::-1], strict=True)
+    )
+    return np.asarray(counted[np.ix_(rows, columns)], np.uint8)
+
+
+def _features(overlap: Overlap, pairs: Pairs, rivals: int) -> dict[str, float]:
+    """Tiles, windows and text also repeat, but many times over, side by side, in changing light."""
+    places = np.stack([pairs.places.real, pairs.places.imag], 1)
+    inside = ((places >= overlap.outline.min(0)) & (places <= overlap.outline.max(0))).all(1)
+    shift = overlap.outline.mean(0) - overlap.twin_outline.mean(0)
+    return {
+        "bias": 1,
+        "anchors": math.log(overlap.anchors),
+        "area": math.log1p(overlap.area),
+        "exactness": min(max(overlap.likeness - 1.7, 0), 1) * math.log1p(overlap.area / 50),
+        "distance": math.log1p(math.hypot(*shift)),
+        "uniqueness": min(float(np.median(pairs.runner_up[inside])), 0.45) if inside.any() else 0.3,
+        "shared": overlap.shared,
+        "tint": math.log1p(overlap.tint),
+        "rivals": math.log1p(rivals),
+    }

@@ -1,0 +1,103 @@
+"""The slower checks on video: about a frame a second, with the findings carried in between."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from srmgap.checks.base import Finding
+from srmgap.frames.frame import Frame
+
+Findings = dict[str, Finding]
+SAMPLE_SECONDS = 1.0
+CONFIRM_SECONDS = 0.2  # from a first hit to the sample that confirms it
+
+
+class Background:
+    """Runs one job at a time beside the caller, and rests as long as each took."""
+
+    def __init__(self) -> None:
+        self._free = threading.Lock()
+        self._rest_until = 0.0
+        self.waiting: dict[object, None] = {}  # samplers that are due, in the order they asked
+
+    def claim(self, asker: object) -> bool:
+        """Whether `asker` may start a job now. One that is turned away keeps its place."""
+        self.waiting.setdefault(asker)
+        idle = time.monotonic() - self._rest_until
+        # A camera that has gone quiet must not hold up the queue.
+        is_next = idle > SAMPLE_SECONDS or next(iter(self.waiting.copy()), asker) is asker
+        if idle < 0 or not is_next or not self._free.acquire(blocking=False):
+            return False
+        for earlier in list(self.waiting):
+            self.waiting.pop(earlier, None)
+            if earlier is asker:
+                break
+        return True
+
+    def start(self, job: Callable[[], None]) -> None:
+        def run() -> None:
+            started = time.monotonic()
+            try:
+                job()
+            finally:
+                self._rest_until = 2 * time.monotonic() - started
+                self._free.release()
+
+        # Not a daemon: OpenCV aborts the process if Python exits in the middle of its work.
+        threading.Thread(target=run, name="srmgap-checks", daemon=False).start()
+
+
+class Sampler:
+    """For one video. A hit is carried only once two samples in a row agree on it.
+
+    Otherwise one false alarm would fill a second of frames, and so start an alarm.
+    """
+
+    def __init__(
+        self,
+        examine: Callable[[Frame], Findings],
+        is_hit: Callable[[str, Finding], bool],
+        background: Background | None,
+    ) -> None:
+        """With a `background`, as for a live source, no frame waits for a sample."""
+        self._examine, self._is_hit, self._background = examine, is_hit, background
+        self._due = 0.0
+        self._last: Findings = {}
+        self._carried: tuple[tuple[int, int], Findings] = (0, 0), {}
+        self._failure: Exception | None = None
+
+    def findings(self, frame: Frame) -> Findings:
+        """What the slower checks have to say of this frame: their own findings, or earlier ones."""
+        if self._failure:
+            raise self._failure
+        seconds = frame.origin.time or 0.0
+        # A recording's clock may jump back, as where two were joined.
+        is_due = not self._due - 2 * SAMPLE_SECONDS < seconds < self._due - 1e-6
+        if is_due and not frame.origin.flaw:
+            if self._background is None:
+                return self._sample(frame)
+            if self._background.claim(self):
+                copy = frame.owned()
+                self._background.start(lambda: self._sample_aside(copy))
+        size, carried = self._carried
+        return carried if size == (frame.width, frame.height) else {}
+
+    def _sample_aside(self, frame: Frame) -> None:
+        try:
+            self._sample(frame)
+        except Exception as error:
+            self._failure = error
+
+    def _sample(self, frame: Frame) -> Findings:
+        found = self._examine(frame)
+        carried, wait = {}, SAMPLE_SECONDS
+        for name, finding in found.items():
+            was_hit = name in self._last and self._is_hit(name, self._last[name])
+            if was_hit or not self._is_hit(name, finding):
+                carried[name] = replace(finding, frame=frame.origin.frame, milliseconds=0)
+            else:
+                wait = CONFIRM_SECONDS
+        self._last, self._due = found, (frame.origin.time or 0.0) + wait
+        self._carried = (frame.width, frame.height), carried
+        return found

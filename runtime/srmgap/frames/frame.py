@@ -1,0 +1,123 @@
+"""A frame: pixels, their format and where they came from. It travels from source to verdict."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from srmgap.errors import InputError
+from srmgap.frames import formats
+from srmgap.frames.arrays import Pixels
+from srmgap.frames.formats import DEFAULT_COLOUR, Planes
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a frame came from, and what its decoder knew of it."""
+
+    source: str | None = None  # without any password
+    sha256: str | None = None  # of the file
+    page: int | None = None  # from 1, in a PDF or a file of several pages
+    picture: int | None = None  # from 1, on a PDF page that holds several
+    track: int | None = None  # from 1, in a video of several tracks
+    frame: int | None = None  # from 0, in a video or stream
+    time: float | None = None  # seconds since its first frame
+    captured: float | None = None  # Unix time at which it reached this process
+    dropped: int = 0  # frames of a live source passed over so far
+    is_live: bool = False
+    editor: str | None = None  # the software that the file's metadata names
+    pixel_aspect: float = 1.0  # a pixel's width over its height, as a player shows it
+    flaw: str | None = None  # why these pixels cannot be judged, such as DAMAGED
+    decode_ms: float = 0.0
+
+    @property
+    def lane(self) -> str | None:
+        """Videos that run at the same time have different lanes. Files take turns in one."""
+        return self.source if self.is_live else None
+
+    def follows(self, earlier: "Origin") -> bool:
+        """Whether this is a later frame of the same video."""
+        is_same = (self.source, self.track) == (earlier.source, earlier.track)
+        return is_same and (self.frame or 0) > (earlier.frame or 0)
+
+
+DAMAGED, NO_PICTURE = "damaged", "no picture"
+UNKNOWN_ORIGIN = Origin()
+
+
+@dataclass(eq=False)
+class Frame:
+    """One picture, or one frame of video."""
+
+    planes: Planes
+    format: str = "bgr"
+    colour: str = DEFAULT_COLOUR  # of a YUV format
+    origin: Origin = UNKNOWN_ORIGIN
+    is_picture: bool = False  # a picture gets every check; a frame is judged for latency
+    is_borrowed: bool = False  # its owner may refill it, so nothing may keep it
+    staged: "Frame | None" = field(default=None, repr=False)  # a copy, already on the GPU
+
+    @classmethod
+    def of_picture(cls, bgr: Pixels, origin: Origin = UNKNOWN_ORIGIN) -> "Frame":
+        return cls((bgr,), origin=origin, is_picture=True)
+
+    @classmethod
+    def of_arrays(
+        cls,
+        arrays: Sequence[Any],
+        format: str | None = None,
+        width: int | None = None,
+        colour: str = DEFAULT_COLOUR,
+    ) -> "Frame":
+        """Views of a caller's buffer or planes, which are checked and not copied."""
+        if colour not in formats.COLOURS:
+            raise InputError(f"unknown colour {colour!r}: choose from {', '.join(formats.COLOURS)}")
+        planes, format = formats.split(arrays, format, width)
+        colour = colour if format in formats.YUV_FORMATS else DEFAULT_COLOUR
+        return cls(planes, format, colour, is_borrowed=True)
+
+    @property
+    def height(self) -> int:
+        return int(self.planes[0].shape[0])
+
+    @property
+    def width(self) -> int:
+        return int(self.planes[0].shape[1])
+
+    def bgr(self) -> Pixels:
+        """H x W x 3, on the host."""
+        return formats.to_bgr(self.planes, self.format, self.colour)
+
+    def converted(self, wanted: Collection[str], colours: Collection[str] = ()) -> "Frame":
+        """This frame in one of the `wanted` formats, among which is always BGR."""
+        if self.format not in formats.YUV_FORMATS or self.colour in colours:
+            if self.format in wanted:
+                return self
+            if self.format in formats.PLANAR and "nv12" in wanted:
+                planes = formats.to_nv12(self.planes, self.format)
+                return replace(self, planes=planes, format="nv12")
+        return self.as_bgr()
+
+    def as_bgr(self) -> "Frame":
+        pixels = self.bgr()
+        is_borrowed = self.is_borrowed and pixels is self.planes[0]
+        return Frame((pixels,), "bgr", DEFAULT_COLOUR, self.origin, self.is_picture, is_borrowed)
+
+    def to_keep(self) -> "Frame | None":
+        """What a result may hold on to: nothing borrowed, and no GPU memory."""
+        if self.is_borrowed:
+            return None
+        return replace(self, staged=None) if self.staged else self
+
+    def owned(self) -> "Frame":
+        """A frame on the host that outlives the caller's buffer."""
+        if not self.is_borrowed:
+            return self
+        planes = tuple(np.array(plane, order="C") for plane in self.planes)
+        return Frame(planes, self.format, self.colour, self.origin, self.is_picture)
+
+    def crop(self, rows: slice, columns: slice) -> "Frame":
+        """A view, for slices that state both ends and start on even pixels."""
+        planes = formats.crop(self.planes, self.format, rows, columns)
+        return Frame(planes, self.format, self.colour, is_borrowed=self.is_borrowed)

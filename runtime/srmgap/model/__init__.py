@@ -1,0 +1,1 @@
+"""The model file, and what every backend shares: scoring, FP16 rounding and the probe."""

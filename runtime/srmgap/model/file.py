@@ -1,0 +1,145 @@
+"""A model file: standard ONNX, with what the runtime needs in its metadata."""
+
+import dataclasses
+import functools
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from srmgap.errors import ModelError
+from srmgap.frames.arrays import Floats
+from srmgap.geometry import CHANNELS, KERNEL_SIZES
+from srmgap.model.metadata import CheckSettings, Metadata, validated
+from srmgap.model.onnx_file import OnnxModel
+from srmgap.model.probe import PROBE_CELLS
+from srmgap.system.files import PathLike, write_atomically
+
+SHIPPED_MODEL = Path(__file__).parents[1] / "data" / "model.onnx"
+SHIPPED_CHECKPOINT = SHIPPED_MODEL.with_name("checkpoint.pt")
+INPUT_NAME, OUTPUT_NAME = "frames", "logits"
+_METADATA_KEY = "srmgap"
+
+
+@dataclass(frozen=True)
+class Weights:
+    """The folded network in FP32."""
+
+    layers: list[tuple[Floats, Floats]]  # kernels are outputs x inputs x height x width
+    head: tuple[Floats, Floats]  # 16 weights and 1 bias
+
+    def named(self) -> dict[str, Floats]:
+        parts = {f"conv{index}": layer for index, layer in enumerate(self.layers)}
+        return {
+            f"{part}.{role}": array
+            for part, pair in (parts | {"head": self.head}).items()
+            for role, array in zip(("weight", "bias"), pair, strict=True)
+        }
+
+    def identity(self) -> str:
+        return hashlib.sha256(
+            b"".join(part.tobytes() for part in self.named().values())
+        ).hexdigest()
+
+
+@dataclass(frozen=True)
+class Model:
+    """A loaded model file. `onnx` is its bytes, and `sha256` their hash."""
+
+    onnx: bytes
+    weights: Weights
+    metadata: Metadata
+    sha256: str
+    path: Path | None = None
+
+    @classmethod
+    def load(cls, path: PathLike | None = None) -> "Model":
+        file = SHIPPED_MODEL if path is None else Path(path)
+        try:
+            return dataclasses.replace(cls.from_bytes(file.read_bytes()), path=file)
+        except OSError as error:
+            raise ModelError(f"{file}: {error.strerror}") from error
+        except ModelError as error:
+            raise ModelError(f"{file}: {error}") from error
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Model":
+        if is_checkpoint(content):
+            raise ModelError("this is a checkpoint; make a model of it with `srmgap export`")
+        try:
+            proto = OnnxModel.FromString(content)
+            metadata = read_metadata(content)
+            if metadata.precision != "fp32":
+                raise ModelError("this FP16 graph is for other tools; give srmgap the FP32 model")
+            weights = _read_weights({item.name: item.raw_data for item in proto.graph.initializer})
+        except (DecodeError, KeyError, TypeError, ValueError) as error:
+            raise ModelError("the file is damaged, or is not an ONNX model") from error
+        if weights.identity() != metadata.weights_id:
+            raise ModelError("the file is damaged: its weights do not match their hash")
+        if any(len(logits) != PROBE_CELLS for logits in metadata.probe):
+            raise ModelError(f"the file is damaged: a probe frame has {PROBE_CELLS} logits")
+        return cls(content, weights, metadata, hashlib.sha256(content).hexdigest())
+
+    @classmethod
+    def of(cls, weights: Weights, metadata: Metadata) -> "Model":
+        """Every model has the same graph, so a new one is the shipped file with other numbers."""
+        proto, named = OnnxModel.FromString(SHIPPED_MODEL.read_bytes()), weights.named()
+        for tensor in proto.graph.initializer:
+            if tensor.name in named:
+                tensor.raw_data = named[tensor.name].tobytes()
+        return cls.from_bytes(attach_metadata(proto.SerializeToString(), metadata))
+
+    def with_metadata(self, **changes: Any) -> "Model":
+        return Model.of(self.weights, msgspec.structs.replace(self.metadata, **changes))
+
+    def settings(self, check: str) -> CheckSettings:
+        """A model that is older than a check takes that check's settings from the shipped one."""
+        own = self.metadata.checks.get(check)
+        return own or _shipped_checks().get(check) or CheckSettings(threshold=0.5)
+
+    def save(self, path: PathLike) -> None:
+        write_atomically(path, self.onnx)
+
+
+def is_checkpoint(content: bytes) -> bool:
+    return content.startswith(b"PK\x03\x04")
+
+
+def attach_metadata(onnx: bytes, metadata: Metadata) -> bytes:
+    proto = OnnxModel.FromString(onnx)
+    entries = [entry for entry in proto.metadata_props if entry.key == _METADATA_KEY]
+    entry = entries[0] if entries else proto.metadata_props.add(key=_METADATA_KEY)
+    entry.value = json.dumps(msgspec.to_builtins(metadata))
+    return bytes(proto.SerializeToString())
+
+
+def read_metadata(onnx: bytes) -> Metadata:
+    entries = {entry.key: entry.value for entry in OnnxModel.FromString(onnx).metadata_props}
+    if _METADATA_KEY not in entries:
+        raise ModelError("this is not a model written by `srmgap export`, or it is cut off")
+    return validated(json.loads(entries[_METADATA_KEY]), Metadata)
+
+
+@functools.cache
+def _shipped_checks() -> dict[str, CheckSettings]:
+    return read_metadata(SHIPPED_MODEL.read_bytes()).checks
+
+
+def _read_weights(tensors: Mapping[str, bytes]) -> Weights:
+    def pair(part: str, *shape: int) -> tuple[Floats, Floats]:
+        weight, bias = (
+            np.frombuffer(tensors[f"{part}.{r}"], np.float32) for r in ("weight", "bias")
+        )
+        return weight.reshape(shape), bias.reshape(shape[0] if shape[1:] else 1)
+
+    layers = [
+        pair(f"conv{index}", CHANNELS, CHANNELS if index else 3, size, size)
+        for index, size in enumerate(KERNEL_SIZES)
+    ]
+    return Weights(layers, pair("head", CHANNELS))

@@ -1,0 +1,103 @@
+"""GStreamer's buffers as arrays, and a pipeline as a live source. It goes through PyGObject."""
+
+import functools
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from srmgap.errors import InputError
+from srmgap.frames.arrays import Pixels
+from srmgap.frames.frame import Frame
+from srmgap.sources.connections import Connection, Grabbed, HopelessError
+
+# GStreamer's name: ours, and the bytes that a pixel takes in the first plane.
+_FORMATS = {
+    "NV12": ("nv12", 1), "NV21": ("nv21", 1), "I420": ("i420", 1), "YUY2": ("yuyv", 2),
+    "UYVY": ("uyvy", 2), "BGRx": ("bgrx", 4), "RGBx": ("rgbx", 4), "BGR": ("bgr", 3),
+    "RGB": ("rgb", 3), "GRAY8": ("gray", 1),
+}  # fmt: skip
+CAPS = f"video/x-raw,format={{{','.join(_FORMATS)}}}"
+_OWN_SINK = re.compile(r"!\s*appsink\b[^!]*$")
+_SINK = f" ! videoconvert ! {CAPS} ! appsink name=srmgap_sink drop=true max-buffers=1 sync=false"
+_POLL_NANOSECONDS = 250_000_000
+
+
+class Picture(NamedTuple):
+    """A buffer, as the arguments of `predict`."""
+
+    planes: tuple[Pixels, ...]
+    format: str
+    width: None
+    colour: str
+
+
+@functools.cache
+def bindings() -> tuple[Any, Any]:
+    """The modules Gst and GstVideo."""
+    try:
+        import gi
+
+        for name in ("Gst", "GstVideo", "GstApp"):
+            gi.require_version(name, "1.0")
+        from gi.repository import Gst, GstApp, GstVideo  # noqa: F401  (GstApp gives sinks methods)
+    except (ImportError, ValueError) as error:
+        raise HopelessError(
+            "GStreamer needs the system's PyGObject: apt install python3-gi "
+            "gir1.2-gst-plugins-base-1.0, and make the environment with --system-site-packages"
+        ) from error
+    Gst.init([])
+    return Gst, GstVideo
+
+
+def picture_of(buffer: Any, caps: Any) -> Picture:
+    """A copy of a buffer's planes, by its own strides or else by those of its caps."""
+    _, video = bindings()
+    info = video.VideoInfo.new_from_caps(caps)
+    format, depth = _FORMATS[info.finfo.name]
+    layout = video.buffer_get_video_meta(buffer) or info
+    content = buffer.extract_dup(0, buffer.get_size())
+    is_yuv = bool(info.finfo.flags & video.VideoFormatFlags.YUV)
+    # A YUV frame's last odd row or column has no chroma of its own, and is left out.
+    height, width = (side - side % 2 * is_yuv for side in (info.height, info.width))
+    chroma = {"nv12": [width], "nv21": [width], "i420": [width // 2] * 2}.get(format, [])
+    shapes = [(height, width * depth), *((height // 2, across) for across in chroma)]
+    planes = tuple(
+        np.ndarray(shape, np.uint8, content, offset, (stride, 1))
+        for shape, offset, stride in zip(shapes, layout.offset, layout.stride, strict=False)
+    )
+    matrix = "bt709" if info.colorimetry.matrix == video.VideoColorMatrix.BT709 else "bt601"
+    is_full = int(info.colorimetry.range) == 1  # its name, 0_255, is no Python identifier
+    return Picture(planes, format, None, matrix + "-full" * is_full)
+
+
+def connect(description: str) -> Connection:
+    gst, _ = bindings()
+    try:
+        flags = gst.ParseFlags.FATAL_ERRORS
+        pipeline = gst.parse_launch_full(_OWN_SINK.sub("", description) + _SINK, None, flags)
+    except RuntimeError as error:  # its message may quote a password
+        missing = re.search(r'no element "(\w+)"', str(error))
+        reason = (
+            f"GStreamer has no element {missing[1]}" if missing else "the pipeline is malformed"
+        )
+        raise HopelessError(reason) from None
+    sink, bus = pipeline.get_by_name("srmgap_sink"), pipeline.get_bus()
+    try:
+        pipeline.set_state(gst.State.PLAYING)
+        while not (message := bus.pop_filtered(gst.MessageType.ERROR | gst.MessageType.EOS)):
+            sample = sink.try_pull_sample(_POLL_NANOSECONDS)
+            yield sample is not None and Grabbed(
+                functools.partial(_frame, sample),
+                sample.get_buffer().has_flags(gst.BufferFlags.CORRUPTED),
+            )
+        if message.type == gst.MessageType.ERROR:
+            raise InputError(message.parse_error()[0].message)
+    finally:
+        pipeline.set_state(gst.State.NULL)
+
+
+def _frame(sample: Any) -> Frame:
+    frame = Frame.of_arrays(*picture_of(sample.get_buffer(), sample.get_caps()))
+    frame.is_borrowed = False
+    return frame

@@ -1,0 +1,92 @@
+"""From whatever a caller names as a source to one run of events."""
+
+import os
+import threading
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from itertools import chain, islice
+from typing import Any
+
+from srmgap.errors import InputError
+from srmgap.frames.frame import Frame
+from srmgap.sources import discovery, files, pipes
+from srmgap.sources.cameras import connector
+from srmgap.sources.connections import Connect
+from srmgap.sources.discovery import Found
+from srmgap.sources.events import Event, Failure, PassedOver, SourceOptions
+from srmgap.sources.live import watch
+from srmgap.system.parallel import read_ahead
+from srmgap.system.text import without_passwords
+
+_SOURCE_TYPES = (str, int, os.PathLike, Found, PassedOver, Failure)
+
+
+def listed(source: Any) -> tuple[Iterator[Any], bool]:
+    """The sources or the arrays that `source` holds, and whether they are arrays."""
+    if _is_source(source):
+        return iter([source]), False
+    if not isinstance(source, Iterable) or getattr(source, "ndim", 4) < 4:
+        raise InputError("stream takes sources or an iterable of arrays; use predict for one array")
+    items = iter(source)
+    first = list(islice(items, 1))
+    return chain(first, items), bool(first) and not _is_source(first[0])
+
+
+def events(
+    sources: Iterator[Any],
+    options: SourceOptions,
+    stage: Callable[[Frame], Frame],
+    spare_threads: threading.Semaphore | None,
+    abandoned: set[str | None],
+) -> Generator[Event, None, None]:
+    """Files first, decoded ahead if a thread is spare; then all live sources together."""
+    live: list[tuple[str, Connect]] = []
+
+    def finite() -> Generator[Event, None, None]:
+        for source in sources:
+            is_name = isinstance(source, (str, int))
+            if is_name and (connect := connector(str(source), options)):
+                live.append((without_passwords(str(source)), connect))
+                continue
+            for event in _at_most(_finite_events(source, options), options.max_frames):
+                yield stage(event) if isinstance(event, Frame) and event.height else event
+
+    with closing(read_ahead(finite(), spare_threads) if spare_threads else finite()) as ahead:
+        yield from ahead
+    yield from watch(_told_apart(live), options, abandoned)
+
+
+def _is_source(item: Any) -> bool:
+    return isinstance(item, _SOURCE_TYPES) or hasattr(item, "read")
+
+
+def _finite_events(source: Any, options: SourceOptions) -> Iterator[Event]:
+    if hasattr(source, "read"):
+        yield from pipes.read_pipe(source, options)
+    elif not isinstance(source, (str, os.PathLike)):
+        yield from files.read_found([source], options.every)
+    else:
+        is_empty = True
+        for event in files.read_found(discovery.find(os.fspath(source)), options.every):
+            is_empty = is_empty and isinstance(event, PassedOver)
+            yield event
+        if is_empty:
+            yield Failure.of(os.fspath(source), InputError("no pictures or videos found"))
+
+
+def _at_most(found: Iterator[Event], frames: int | None) -> Iterator[Event]:
+    given = 0
+    for event in found:
+        yield event
+        if (given := given + isinstance(event, Frame)) == frames:
+            return
+
+
+def _told_apart(live: list[tuple[str, Connect]]) -> list[tuple[str, Connect]]:
+    """Two cameras' names may differ only in what is hidden. They are numbered in order."""
+    counts = Counter(name for name, _ in live)
+    return [
+        (f"{name} #{number}" if counts[name] > 1 else name, connect)
+        for number, (name, connect) in enumerate(live, 1)
+    ]

@@ -1,0 +1,1 @@
+"""Files, text and threads. Nothing here knows about pictures."""

@@ -1,0 +1,67 @@
+"""The parts of a self-contained web page. Users' text goes in through `text` alone."""
+
+import base64
+from collections.abc import Iterable, Sequence
+from html import escape
+
+import cv2
+
+from srmgap.frames.arrays import Pixels
+from srmgap.system.text import printable
+
+THUMBNAIL = 560  # pixels along the longer side
+_STYLE = """body{font:15px/1.45 system-ui,sans-serif;max-width:1180px;margin:2em auto;padding:0 1em}
+td,th{padding:.2em .7em;text-align:left;overflow-wrap:anywhere}table{border-collapse:collapse}
+tr:nth-child(even){background:#f2f2f2}article{border-top:1px solid #ccc;padding:.6em 0 1em}
+h3{margin:.3em 0;overflow-wrap:anywhere}article p{margin:.2em 0}li,p{overflow-wrap:anywhere}
+article img{max-width:calc(50% - 6px);margin:.4em 6px 0 0;vertical-align:top}"""
+
+
+def document(title: str, body: Iterable[str]) -> bytes:
+    """The page may load nothing and run nothing, whatever is in it."""
+    policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+    return (
+        f'<!doctype html><html lang="en"><meta charset="utf-8">'
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">'
+        '<meta name="viewport" content="width=device-width">'
+        f"<title>{text(title)}</title><style>{_STYLE}</style><h1>{text(title)}</h1>\n"
+        + "\n".join(body)
+    ).encode()
+
+
+def text(words: object) -> str:
+    return escape(printable(str(words)))
+
+
+def paragraph(words: str) -> str:
+    return f"<p>{text(words)}</p>"
+
+
+def section(heading: str, *parts: str) -> str:
+    return f"<h2>{text(heading)}</h2>{''.join(parts) or paragraph('None.')}"
+
+
+def bullets(lines: Sequence[str]) -> str:
+    return f"<ul>{''.join(f'<li>{text(line)}</li>' for line in lines)}</ul>" if lines else ""
+
+
+def table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [("th", heads), *(("td", row) for row in rows)]
+    cells = ("".join(f"<{tag}>{text(cell)}</{tag}>" for cell in row) for tag, row in lines)
+    return f"<table>{''.join(f'<tr>{row}</tr>' for row in cells)}</table>"
+
+
+def card(heading: str, lines: Sequence[str], pictures: Sequence[Pixels]) -> str:
+    shown = (image(cv2.imencode(".jpg", thumbnail(one))[1].tobytes(), "jpeg") for one in pictures)
+    said = "".join(map(paragraph, lines))
+    return f"<article><h3>{text(heading)}</h3>{said}{''.join(shown)}</article>"
+
+
+def image(content: bytes, kind: str) -> str:
+    return f'<img alt="" src="data:image/{kind};base64,{base64.b64encode(content).decode()}">'
+
+
+def thumbnail(pixels: Pixels) -> Pixels:
+    longest = max(*pixels.shape, THUMBNAIL)
+    size = [max(1, side * THUMBNAIL // longest) for side in pixels.shape[1::-1]]
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)  # type: ignore[return-value]

@@ -1,0 +1,202 @@
+"""The verdict on one picture or frame."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from srmgap.checks.base import Finding
+from srmgap.checks.quality import FROZEN, Look
+from srmgap.checks.regions import Region
+from srmgap.errors import UsageError
+from srmgap.frames.arrays import Floats, Mask, Pixels
+from srmgap.frames.frame import DAMAGED, Frame, Origin
+from srmgap.model.metadata import NETWORK
+from srmgap.model.scoring import logit, probabilities, sigmoid
+from srmgap.verdict.values import CLEAN, INCONCLUSIVE, TAMPERED
+
+
+@dataclass(eq=False, repr=False)
+class Result:
+    """What a `Detector` concluded about one picture or frame.
+
+    Read `verdict`, then `regions` for where to look. No later frame changes a result, and what is
+    costly is computed when it is first asked for.
+
+    Attributes:
+        threshold: The score above which the verdict is "tampered".
+        findings: What each check saw, by the check's name.
+        shifts: For each check, the logits that move its evidence onto the network's scale.
+        width, height: The frame's size in pixels.
+        origin: The file, page or frame that was judged.
+        model: The SHA-256 of the model file.
+        backend: The name of the backend that ran the network.
+        timings: Milliseconds, by phase.
+        age: Seconds from a frame's capture to this verdict.
+    """
+
+    threshold: float
+    findings: dict[str, Finding]
+    shifts: Mapping[str, float]
+    width: int
+    height: int
+    origin: Origin
+    model: str
+    backend: str
+    timings: dict[str, float]
+    age: float = 0.0
+    look: Look | None = None
+    kept_frame: Frame | None = None  # None for a lent or CUDA frame, of which no copy is made
+    is_frozen: bool = False
+    scores: dict[str, float] = field(init=False)  # by check, each on the network's scale
+    score: float = field(init=False)  # the highest of them
+
+    def __post_init__(self) -> None:
+        self.scores = {
+            name: self._score(name, finding.evidence) for name, finding in self.findings.items()
+        }
+        self.score = max(self.scores.values(), default=0.0)
+
+    def __repr__(self) -> str:
+        return f"Result({self.verdict!r}, score={self.score:.4f}, threshold={self.threshold:.4f})"
+
+    @cached_property
+    def verdict(self) -> str:
+        """ "tampered", "no evidence of tampering", or "inconclusive: " and a reason."""
+        if self.tampered:
+            return TAMPERED
+        reason = self.origin.flaw or (self.look and self.look.reason())
+        reason = reason or (FROZEN if self.is_frozen else None)
+        return f"{INCONCLUSIVE}{reason}" if reason else CLEAN
+
+    @property
+    def tampered(self) -> bool:
+        """Never true of a damaged frame, since decoding errors look like splices."""
+        return self.score > self.threshold and not self.origin.flaw
+
+    @property
+    def inconclusive(self) -> str | None:
+        """Why the lack of evidence means nothing here, or None."""
+        return self.verdict.partition(INCONCLUSIVE)[2] or None
+
+    @property
+    def checks(self) -> tuple[str, ...]:
+        return tuple(self.findings)
+
+    @property
+    def source(self) -> str | None:
+        return self.origin.source
+
+    @property
+    def page(self) -> int | None:
+        return self.origin.page
+
+    @property
+    def frame(self) -> int | None:
+        return self.origin.frame
+
+    @property
+    def time(self) -> float | None:
+        return self.origin.time
+
+    @property
+    def captured(self) -> float | None:
+        return self.origin.captured
+
+    @property
+    def dropped(self) -> int:
+        return self.origin.dropped
+
+    @property
+    def logits(self) -> Floats:
+        """The network's logit for each 16x16 cell; minus infinity where ignored."""
+        heat = self.findings[NETWORK].heat if NETWORK in self.findings else None
+        return np.empty((0, 0), np.float32) if heat is None else heat
+
+    @cached_property
+    def heatmap(self) -> Floats:
+        """The network's probability of a seam in each 16x16 cell."""
+        return probabilities(self.logits)
+
+    @cached_property
+    def regions(self) -> list[Region]:
+        """Strongest first; empty unless `tampered`."""
+        hits = [name for name, score in self.scores.items() if score > self.threshold]
+        return self._regions(hits if self.tampered else [], logit(self.threshold))
+
+    @cached_property
+    def near_miss(self) -> Region | None:
+        """Where there is no evidence of tampering, the strongest candidate under the threshold."""
+        if self.verdict != CLEAN:
+            return None
+        strongest = max(self.scores, key=self.scores.__getitem__)
+        return next(iter(self._regions([strongest], logit(self.score))), None)
+
+    @cached_property
+    def mask(self) -> Mask:
+        """Height x width, true inside the regions."""
+        import cv2
+
+        canvas = np.zeros((self.height, self.width), np.uint8)
+        for region in self.regions:
+            cv2.fillPoly(canvas, [region.outline], (1,))
+        return canvas.view(bool)
+
+    def plot(self, image: Pixels | None = None) -> Pixels:
+        """A new BGR picture with the heat map, regions and verdict drawn on it.
+
+        Args:
+            image: The BGR pixels to draw on. Needed only for a lent or CUDA frame.
+        """
+        from srmgap.verdict.overlay import Marks, draw
+
+        frame = self.kept_frame if image is None else Frame.of_arrays([image])
+        if frame is None:
+            raise UsageError("no copy is kept of a lent or CUDA frame: call plot(image)")
+        maps = (f.heat + self.shifts[n] for n, f in self.findings.items() if f.heat is not None)
+        heat = [logits - logit(self.threshold) for logits in maps]
+        pixels = frame.bgr() if frame.height else np.full((64, 400, 3), 255, np.uint8)
+        return draw(pixels, Marks(self.verdict, self.score, self.regions, self.near_miss, heat))
+
+    def to_dict(self) -> dict[str, Any]:
+        """An audit record, ready for JSON."""
+        origin = vars(self.origin)
+        keys = ("sha256", "page", "picture", "track", "editor")
+        place = {key: origin[key] for key in keys if origin[key] is not None}
+        if self.frame is not None:
+            place |= {key: origin[key] for key in ("frame", "time", "captured", "dropped")}
+            place |= {"damaged": self.origin.flaw == DAMAGED, "age": round(self.age, 6)}
+            place["carried"] = {n: f.frame for n, f in self.findings.items() if f.frame is not None}
+        return {
+            "source": self.source,
+            **place,
+            "score": self.score,
+            "tampered": self.tampered,
+            "inconclusive": self.inconclusive,
+            "verdict": self.verdict,
+            "threshold": self.threshold,
+            "checks": list(self.checks),
+            "scores": self.scores,
+            "regions": [region.to_dict() for region in self.regions],
+            "near_miss": self.near_miss and self.near_miss.to_dict(),
+            "width": self.width,
+            "height": self.height,
+            "model": self.model,
+            "backend": self.backend,
+            "timings": {phase: round(ms, 3) for phase, ms in self.timings.items()},
+        }
+
+    def _score(self, check: str, evidence: float) -> float:
+        return sigmoid(evidence + self.shifts[check]) if evidence > -math.inf else 0.0
+
+    def _regions(self, checks: list[str], least: float) -> list[Region]:
+        found = [
+            replace(region, score=self._score(name, logit(region.score)))
+            for name in checks
+            # The margin keeps rounding from losing the region that set the score.
+            for region in self.findings[name].regions(least - self.shifts[name] - 1e-6)
+        ]
+        return sorted(found, key=lambda region: -region.score)

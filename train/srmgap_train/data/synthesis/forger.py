@@ -1,0 +1,105 @@
+"""The mix of genuine and forged patches that a model learns from."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from srmgap_train.data.loading import Loaded
+from srmgap_train.data.synthesis import documents, processing, retouching
+from srmgap_train.data.synthesis.chance import Dice
+from srmgap_train.data.synthesis.pastes import lay_over, paste, stage
+from srmgap_train.data.synthesis.photos import Photos, age, to_gray
+from srmgap_train.data.synthesis.processing import Picture
+
+_DOCUMENT_DESIGNS = 300
+# The chance of each step, where a patch gets that far. docs/model-card.md has the trials.
+_REDUCED, _ENLARGED, _STRAIGHTENED = 0.12, 0.05, 0.06
+_SCANNED_PAGE, _MADE_UP_DOCUMENT = 0.04, 0.04
+_STAGED, _OUTLINED, _RETOUCHED = 0.22, 0.15, 0.15
+
+
+class Forger:
+    """Both classes pass through the same processing, so that only the forgery tells them apart."""
+
+    def __init__(self, items: Sequence[Loaded], seed: int) -> None:
+        self._photos = Photos(items)
+        self._seed = seed
+        self._designs: dict[int, documents.Document] = {}
+
+    def patch(self, dice: Dice, side: int, forged: bool) -> tuple[Picture, Picture]:
+        """A square picture and its mask of 0 and 1."""
+        mask: Picture
+        canvas = side
+        if dice.chance(_REDUCED):
+            canvas = round(side * dice.scale(1.05, 1.8))
+        elif dice.chance(_ENLARGED):
+            canvas = round(side / dice.scale(1.05, 1.6))
+        if self._photos.pages and dice.chance(_SCANNED_PAGE):
+            picture, mask = self._photos.page(dice, canvas), np.zeros((canvas, canvas), np.uint8)
+            if forged:
+                picture, mask = retouching.retype(picture, dice)
+        elif dice.chance(_MADE_UP_DOCUMENT):
+            picture, mask = self.document(dice, forged, canvas)
+            orientation = dice.integer(0, 7) if dice.chance(0.4) else 0
+            picture, mask = (
+                processing.reorient(picture, orientation),
+                processing.reorient(mask, orientation),
+            )
+        else:
+            picture, mask = self._scene(dice, canvas, forged)
+        if canvas != side:
+            picture = processing.resize(picture, side, side, dice)
+            mask = cv2.resize(mask, (side, side), interpolation=cv2.INTER_NEAREST)
+        if dice.chance(0.05):
+            picture = processing.add_noise(picture, dice, dice.scale(0.7, 4))
+        if dice.chance(0.04):
+            picture = to_gray(picture)
+        if dice.chance(_STRAIGHTENED):
+            picture, mask = processing.straighten(picture, mask, dice)
+        elif dice.chance(0.07):
+            picture, mask = processing.add_border(picture, mask, dice)
+        picture = processing.compress(picture, dice)
+        if dice.chance(0.1):  # as the model extends a frame that is not whole cells
+            bottom, right = dice.integer(0, 15), dice.integer(0, 15)
+            picture, mask = (_mirrored_edge(part, bottom, right) for part in (picture, mask))
+        return picture, mask
+
+    def document(self, dice: Dice, forged: bool, side: int | None) -> tuple[Picture, Picture]:
+        number = dice.integer(1, _DOCUMENT_DESIGNS)
+        if number not in self._designs:
+            self._designs[number] = documents.design(self._photos, Dice(self._seed, number))
+        return documents.photograph(self._designs[number], self._photos, dice, forged, side)
+
+    def _scene(self, dice: Dice, side: int, forged: bool) -> tuple[Picture, Picture]:
+        if not forged:
+            picture = (
+                self._staged(dice, side)
+                if dice.chance(_STAGED)
+                else self._photos.window(dice, side)
+            )
+            return picture, np.zeros((side, side), np.uint8)
+        if self._photos.has_outlines and dice.chance(_OUTLINED):
+            return lay_over(self._photos.window(dice, side), *self._photos.thing(dice, side), dice)
+        donor = self._photos.window(dice, side + 32)
+        if dice.chance(_RETOUCHED):
+            return retouching.retouch(donor, side, dice)
+        if dice.chance(0.12):  # copy-move
+            host = np.ascontiguousarray(donor[:side, :side])
+            return paste(host, processing.reorient(donor, dice.pick((0, 0, 3))), dice)
+        return paste(self._photos.window(dice, side), donor, dice)
+
+    def _staged(self, dice: Dice, side: int) -> Picture:
+        backdrop, thing = self._photos.window(dice, side), self._photos.window(dice, side + 32)
+        if dice.chance(0.5):  # a plain wall or the sky
+            colours = cv2.resize(backdrop, (2, 2), interpolation=cv2.INTER_AREA)
+            backdrop = cv2.resize(processing.saturate(colours, dice.between(0.1, 1)), (side, side))
+        if dice.chance(0.4):
+            thing = processing.saturate(thing, dice.between(1.3, 3))
+        seen = processing.add_noise(stage(backdrop, thing, dice), dice, dice.scale(0.4, 2.5))
+        return age(processing.sharpen(seen, dice) if dice.chance(0.5) else seen, dice)
+
+
+def _mirrored_edge(array: Picture, bottom: int, right: int) -> Picture:
+    kept = array[: len(array) - bottom, : array.shape[1] - right]
+    return cv2.copyMakeBorder(kept, 0, bottom, 0, right, cv2.BORDER_REFLECT_101)

@@ -1,0 +1,1 @@
+"""SRM-GAP and the paper's baseline in PyTorch, and their checkpoints."""
