@@ -73,12 +73,10 @@ def signals_set(stop: threading.Event) -> Iterator[list[int]]:
 
 
 def tune_for_judging(threads: int) -> None:
-    """Hold OpenCV and BLAS to a detector's threads, and keep large buffers between pictures."""
+    """Hold OpenCV to a detector's threads, and keep large buffers between pictures."""
     import cv2
-    from threadpoolctl import threadpool_limits
 
     cv2.setNumThreads(threads)
-    threadpool_limits(1, "blas")  # its products are small, and its idle threads spin
     keep_freed_memory(32 << 20)
 
 

@@ -15,13 +15,6 @@ Number = Annotated[float, Meta(ge=-1e9, le=1e9)]  # so neither NaN nor infinite
 Fields = dict[str, Any]
 T = TypeVar("T")
 
-# Format 1 kept the matcher's weights in the code. Its thresholds mean nothing without them.
-_MATCHER_OF_FORMAT_1 = {
-    "bias": -13.4, "anchors": 0.48, "area": 0.438, "exactness": 0.204, "distance": 0.6,
-    "uniqueness": 27.0, "shared": -15.0, "tint": -1.47, "rivals": -0.738,
-    "exact_copy": 3.5,
-}  # fmt: skip
-
 
 class CheckSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """What was fitted for one check. Its score must be over `threshold`, from 0 to 1."""
@@ -73,7 +66,7 @@ def validated(fields: Fields, kind: type[T]) -> T:
 def _from_format_1(fields: Fields) -> Fields:
     """It had a threshold for the network alone, and one for the network with the matcher."""
     thresholds = fields.pop("thresholds")
-    matcher = {"threshold": thresholds["network+copy_move"], "weights": _MATCHER_OF_FORMAT_1}
+    matcher = {"threshold": thresholds["network+copy_move"]}
     return fields | {"checks": {NETWORK: {"threshold": thresholds[NETWORK]}, "copy_move": matcher}}
 
 

@@ -43,6 +43,8 @@ def fit_matcher(
     if min(is_copy.sum(), (~is_copy).sum()) < len(FEATURES):
         raise InputError("too few look-alikes were found to fit the matcher; give it more photos")
     fitted = logistic_fit(features, is_copy)
+    # As if copies were as common as other look-alikes, so the scale is that of any set of photos.
+    fitted[FEATURES.index("bias")] += math.log((~is_copy).sum() / is_copy.sum())
     weights = dict(zip(FEATURES, fitted.tolist(), strict=True))
     # The smallest pixel-exact copy counts as much as a typical copy that keypoints find.
     weights[EXACT_COPY] = float(np.median(features[is_copy] @ fitted))

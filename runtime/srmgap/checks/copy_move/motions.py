@@ -5,61 +5,72 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from srmgap.checks.copy_move.keypoints import Pairs
+from srmgap.checks.copy_move.pairs import Pairs
 
 _MOST_ZOOM = 3.0
+_MOST_SEEDS = 100  # the best pairs, around which motions are sought
 
 
 @dataclass(frozen=True)
 class Motion:
-    matrix: np.ndarray  # 2 x 3, affine
-    anchors: np.ndarray  # N x 2: keypoints that it carries onto their twins
+    """An affine map, and the keypoints that it carries onto their twins."""
+
+    matrix: np.ndarray  # 2 x 3
+    anchors: np.ndarray  # N x 2
 
 
 def find_motions(pairs: Pairs) -> Iterator[Motion]:
     """The best supported first, down to those that rest on one pair."""
-    here, there = np.r_[pairs.here, pairs.there], np.r_[pairs.there, pairs.here]
-    mirrored = np.tile(pairs.mirrored, 2)
-    rotation = np.r_[
-        pairs.rotation, 1 / np.where(pairs.mirrored, pairs.rotation.conj(), pairs.rotation)
-    ]
     count = len(pairs.here)
-    offsets = here - here[:count, None]
-    offsets = np.where(mirrored[:count, None], offsets.conj(), offsets)
-    miss = np.abs(there[:count, None] + rotation[:count, None] * offsets - there)
-    agrees = (miss < 2.5 + 0.12 * np.abs(offsets)) & (np.abs(offsets) < 100)
-    agrees &= (mirrored[:count, None] == mirrored) & (
-        np.abs(rotation / rotation[:count, None] - 1) < 0.35
+    backwards = 1 / np.where(pairs.mirrored, pairs.rotation.conj(), pairs.rotation)
+    here, there, rotation = (
+        np.concatenate(both, dtype=np.complex64)
+        for both in (
+            (pairs.here, pairs.there),
+            (pairs.there, pairs.here),
+            (pairs.rotation, backwards),
+        )
     )
-    unused = (np.abs(np.log(np.abs(rotation))) < np.log(_MOST_ZOOM)).astype(bool)
-    while unused[:count].any():
-        support = np.count_nonzero(agrees & unused, axis=1) * unused[:count]
-        seed = int(support.argmax())
+    mirrored, seeds = np.tile(pairs.mirrored, 2), np.s_[: min(count, _MOST_SEEDS), None]
+    offsets = here - here[seeds]
+    offsets = np.where(mirrored[seeds], offsets.conj(), offsets)
+    miss, reach = np.abs(there[seeds] + rotation[seeds] * offsets - there), np.abs(offsets)
+    agrees = (miss < 2.5 + 0.15 * reach) & (reach < 100) & (mirrored[seeds] == mirrored)
+    agrees &= np.abs(rotation * (1 / rotation[seeds]) - 1) < 0.4
+    unused = np.abs(np.log(np.abs(rotation))) < np.log(_MOST_ZOOM)
+    while unused[: len(agrees)].any():
+        seed = int(((agrees & unused).sum(1) * unused[: len(agrees)]).argmax())
         members = agrees[seed] & unused
         kind = unused & (mirrored == mirrored[seed])
         spent = members.copy()
         for _ in range(3):  # each fit reaches further pairs, which make a better fit
-            matrix = _fit(here[members], there[members], rotation[seed], bool(mirrored[seed]))
-            moved = matrix @ np.stack([here.real, here.imag, np.ones(len(here))])
-            close = kind & (np.abs(moved[0] + 1j * moved[1] - there) < 2.5)
+            a, b, c = _fit(here[members], there[members], rotation[seed], bool(mirrored[seed]))
+            close = kind & (np.abs(a * here + b * here.conj() + c - there) < 2.5)
             if not close.any() or (close == members).all():
                 break
             members = close
         spent |= members
+        spent[seed] = True
         unused &= ~(spent | np.roll(spent, count))
+        columns = np.array([a + b, 1j * (a - b), c])
         anchors = np.unique(here[members].round())
-        yield Motion(matrix, np.stack([anchors.real, anchors.imag], 1))
+        yield Motion(
+            np.array([columns.real, columns.imag]), np.array([anchors.real, anchors.imag]).T
+        )
 
 
-def _fit(here: np.ndarray, there: np.ndarray, rotation: complex, mirrored: bool) -> np.ndarray:
+def _fit(
+    here: np.ndarray, there: np.ndarray, rotation: complex, mirrored: bool
+) -> tuple[complex, complex, complex]:
     """Least squares on `there = a here + b conj(here) + c`, drawn to the keypoints' rotation."""
-    offsets = here - here.mean()
-    design = np.vstack(
-        [np.stack([offsets, offsets.conj()], 1), np.diag([12, 4] if mirrored else [4, 12])]
-    )
-    prior = [0, 4 * rotation] if mirrored else [4 * rotation, 0]
-    a, b = np.linalg.lstsq(design, np.r_[there - there.mean(), prior], rcond=None)[0]
-    columns = np.array(
-        [a + b, 1j * (a - b), there.mean() - a * here.mean() - b * here.mean().conj()]
-    )
-    return np.stack([columns.real, columns.imag])
+    start, end = complex(here.sum()) / len(here), complex(there.sum()) / len(here)
+    z, w = here - start, there - end
+    spread, skew = complex(np.vdot(z, z)), complex(z @ z)
+    # The term that the keypoints' rotation belongs to is held loosely, and the other near zero.
+    hold_a, hold_b = (144, 16) if mirrored else (16, 144)
+    want_a = complex(np.vdot(z, w)) + (0 if mirrored else hold_a * complex(rotation))
+    want_b = complex(z @ w) + (hold_b * complex(rotation) if mirrored else 0)
+    determinant = (spread + hold_a) * (spread + hold_b) - abs(skew) ** 2
+    a = (want_a * (spread + hold_b) - want_b * skew.conjugate()) / determinant
+    b = (want_b * (spread + hold_a) - want_a * skew) / determinant
+    return a, b, end - a * start - b * start.conjugate()

@@ -11,11 +11,14 @@ from srmgap.frames.arrays import Pixels
 
 _WINDOW = (7, 7)
 _REACH = 40  # pixels around the anchors that are compared
+_MOST_POINTS = 1500
 _ALIKE = 0.75  # correlation
 
 
 @dataclass(frozen=True)
 class Overlap:
+    """A region that repeats under one motion."""
+
     outline: np.ndarray
     twin_outline: np.ndarray
     area: float  # pixels of detail that repeat, not counting flat parts and straight edges
@@ -40,41 +43,47 @@ class Detail:
         energy = cv2.blur(fine * fine, _WINDOW) + cv2.blur(moved * moved, _WINDOW)
         correlation = 2 * cv2.blur(fine * moved, _WINDOW) / (energy + 0.1)
         alike = (correlation > _ALIKE).astype(np.uint8)
-        _, labels = cv2.connectedComponents(cv2.dilate(alike, np.ones((5, 5), np.uint8)))
-        x, y = (motion.anchors - origin).astype(int).clip(0, np.subtract(fine.shape[::-1], 1)).T
-        region = np.isin(labels, labels[y, x]) & (alike > 0)
-        if np.count_nonzero(region) < 30:
+        count, labels = cv2.connectedComponents(cv2.dilate(alike, np.ones((5, 5), np.uint8)))
+        x, y = (motion.anchors - origin).astype(int).T
+        is_anchored = np.zeros(count, np.uint8)
+        is_anchored[labels[y, x]] = 1
+        region = is_anchored.take(np.asarray(labels)) & alike
+        if cv2.countNonZero(region) < 30:
             return None
-        weight = _cornerness(fine)[region]
-        likeness = np.average(np.arctanh(correlation[region].clip(0, 0.999)), weights=weight + 1e-6)
-        points = np.argwhere(region)[:, ::-1] + origin
-        carried = points @ matrix[:, :2].T + matrix[:, 2]
-        landing = np.rint(carried - origin).astype(int)
-        inside = ((landing >= 0) & (landing < fine.shape[::-1])).all(1)
-        shared = np.count_nonzero(region[landing[inside, 1], landing[inside, 0]]) / len(points)
-        outline = cv2.convexHull(points.astype(np.int32))[:, 0]
+        # A sample of a large region's pixels measures it as well as all of them.
+        everywhere = cv2.findNonZero(region).reshape(-1, 2)
+        stride = 1 + len(everywhere) // _MOST_POINTS
+        x, y = everywhere[::stride].T
+        weight = _cornerness(fine)[y, x] + 1e-6
+        likeness = np.arctanh(correlation[y, x].clip(0, 0.999)) @ weight / weight.sum()
+        points = everywhere[::stride] + origin
+        carried = np.rint(points @ matrix[:, :2].T + matrix[:, 2]).astype(int)
+        x, y = (carried - origin).T
+        inside = (x >= 0) & (y >= 0) & (x < fine.shape[1]) & (y < len(fine))
+        shared = np.count_nonzero(region[y[inside], x[inside]]) / len(points)
+        outline = cv2.convexHull(everywhere).reshape(-1, 2) + origin
         twin = outline @ matrix[:, :2].T + matrix[:, 2]
         tint = self._mean_colour(points) - self._mean_colour(carried)
-        area, anchors = float(weight.sum()), len(motion.anchors)
+        area, anchors = stride * float(weight.sum()), len(motion.anchors)
         return Overlap(outline, twin, area, float(likeness), shared, abs(tint).max(), anchors)
 
     def _mean_colour(self, points: np.ndarray) -> np.ndarray:
-        x, y = np.rint(points).astype(int).clip(0, np.subtract(self._fine.shape[::-1], 1)).T
-        return np.asarray(self._pixels[y, x].mean(0))
+        places = points[:, 1] * self._fine.shape[1] + points[:, 0]
+        return np.array(cv2.mean(self._pixels.reshape(-1, 1, 3).take(places, 0, mode="clip")))
 
     def _aligned(self, motion: Motion) -> np.ndarray:
         """Keypoints place a copy to a pixel or two; its detail needs a tenth of one."""
         origin, template = _around(self._smooth, motion.anchors, 8)
         matrix = motion.matrix.copy()
         shape = template.shape
-        if template.size > 6000:  # so many anchors have fitted it well already
+        if template.size > 3000:  # so many anchors have fitted it well already
             return matrix
         margin = 6
         seen = _pull(
             self._smooth, matrix, origin - margin, (shape[0] + 2 * margin, shape[1] + 2 * margin)
         )
         start = np.array([[1, 0, margin], [0, 1, margin]], np.float32)
-        criteria = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 1e-3)
+        criteria = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 4, 1e-3)
         everywhere = np.ones(seen.shape, np.uint8)
         try:
             nudge = cv2.findTransformECC(

@@ -9,9 +9,10 @@ import cv2
 import numpy as np
 
 from srmgap.checks.copy_move.clones import find_clones
-from srmgap.checks.copy_move.keypoints import Pairs, find_pairs
+from srmgap.checks.copy_move.keypoints import find_keypoints
 from srmgap.checks.copy_move.motions import find_motions
 from srmgap.checks.copy_move.overlap import Detail, Overlap
+from srmgap.checks.copy_move.pairs import Pairs, find_pairs
 from srmgap.checks.regions import Region
 from srmgap.frames.arrays import Mask, Pixels
 from srmgap.frames.coverage import Box
@@ -19,7 +20,7 @@ from srmgap.geometry import CELL
 from srmgap.model.scoring import sigmoid
 
 _MOST_PIXELS = 600_000  # a larger picture is reduced, which bounds the time
-_MOST_MOTIONS = 16
+_MOST_MOTIONS = 6
 _SIZEABLE = 60  # pixels of repeated detail
 COPIED = "copy-move"
 Outlines = list[np.ndarray]  # of a region and its twin
@@ -55,7 +56,8 @@ def look_alikes(
     small = _reduced(pixels, zoom)
     gray = np.asarray(cv2.cvtColor(small, cv2.COLOR_BGR2GRAY), np.uint8)
     stretch = np.divide((width, height), gray.shape[::-1])
-    pairs = find_pairs(gray, None if counted is None else _allowed(counted, gray.shape, stretch))
+    allowed = None if counted is None else _allowed(counted, gray.shape, stretch)
+    pairs = find_pairs(find_keypoints(gray, allowed))
     if pairs is None or not len(pairs.here):
         return
     detail = Detail(gray, small)

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from srmgap.frames.arrays import Floats, Mask, Pixels
+from srmgap.system.products import product
 
 SIDE = 8
 Origin = tuple[int, int]  # of a grid: the top and left of its first whole block
@@ -29,7 +30,7 @@ def magnitudes(gray: Pixels, origin: Origin) -> Pixels:
         # A block's row is one 64-bit word, so gathering blocks moves words and not bytes.
         words = strip.view(np.uint64).reshape(-1, SIDE, columns).transpose(0, 2, 1)
         blocks = np.ascontiguousarray(words).view(np.uint8).reshape(-1, SIDE * SIDE)
-        found = as_levels(_PATTERNS @ blocks.astype(np.float32).T)
+        found = as_levels(product(_PATTERNS, blocks.astype(np.float32).T))
         levels[:, top : top + step] = found.reshape(len(levels), -1, columns)
     return levels
 
@@ -42,8 +43,8 @@ def magnitudes_on_every_grid(windows: Pixels, frequencies: int) -> Pixels:
     for shift in range(SIDE):
         sliding[:, shift, shift : shift + SIDE] = BASIS[:orders]
     flat = sliding.reshape(-1, 2 * SIDE)
-    rows = flat @ windows.transpose(1, 0, 2).astype(np.float32).reshape(2 * SIDE, -1)
-    both = (flat @ rows.reshape(-1, 2 * SIDE).T).reshape(orders, SIDE, orders, SIDE, -1)
+    rows = product(flat, windows.transpose(1, 0, 2).astype(np.float32).reshape(2 * SIDE, -1))
+    both = product(flat, rows.reshape(-1, 2 * SIDE).T).reshape(orders, SIDE, orders, SIDE, -1)
     chosen = both[across, :, down]  # frequency x left x top x N
     return as_levels(chosen.reshape(-1, len(windows))).reshape(chosen.shape).transpose(2, 1, 0, 3)
 

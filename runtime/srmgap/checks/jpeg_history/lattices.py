@@ -12,6 +12,7 @@ import numpy as np
 
 from srmgap.checks.jpeg_history.blocks import LEVELS_A_UNIT
 from srmgap.frames.arrays import Floats
+from srmgap.system.products import product
 
 _VALUES = np.arange(256) / LEVELS_A_UNIT
 _STEPS = np.arange(2, 65)
@@ -54,8 +55,8 @@ def find_lattices(histograms: Floats) -> list[Lattice]:
 
 def lattice_gains(histograms: Floats) -> Floats:
     """For each histogram, in nats, how much better its best lattice explains it than none."""
-    gains = histograms @ _candidates(1, _BLURS[:2], 0.35).gains.T
-    return np.asarray(gains.max(-1).clip(0), np.float32)
+    gains = product(_candidates(1, _BLURS[:2], 0.35).gains, histograms.T)
+    return np.asarray(gains.max(0).clip(0), np.float32)
 
 
 def _best(
@@ -97,8 +98,8 @@ def _candidates(later_step: int, blurs: tuple[float, ...], strays: float) -> _Ca
     is_gap, is_point = ratios < 0.4, ratios > 1
     # Number the runs of gap and point, so that each gap shares its number with the next point.
     kind = np.take_along_axis(is_gap, _latest(is_gap | is_point), 1)
-    runs = np.cumsum(np.diff(kind, axis=1, prepend=False) & kind, 1)
-    runs += 256 * np.arange(len(runs))[:, None]
+    runs: Any = np.cumsum(np.diff(kind, axis=1, prepend=False) & kind, 1)
+    runs = runs + 256 * np.arange(len(runs))[:, None]
     gap_widths, point_widths = (
         np.bincount(runs.ravel(), part.ravel(), runs.size)[runs] for part in (is_gap, is_point)
     )
@@ -116,7 +117,7 @@ def _latest(marks: np.ndarray) -> np.ndarray:
 @functools.lru_cache(maxsize=2048)
 def _log_ratios(step: int, later_step: int, blur: float) -> Floats:
     strays = _STRAY_SHARES[:, None]
-    return np.log((1 - strays) * _ratios(step, later_step, blur) + strays).astype(np.float32)
+    return np.asarray(np.log((1 - strays) * _ratios(step, later_step, blur) + strays), np.float32)
 
 
 def _ratios(step: Any, later_step: int, blur: Any) -> np.ndarray:
@@ -134,5 +135,5 @@ def _ratios(step: Any, later_step: int, blur: Any) -> np.ndarray:
     return np.where(is_zero | (_VALUES[-1] - later_step <= _VALUES), 1, ratios)
 
 
-def _normal_below(z: np.ndarray) -> np.ndarray:
+def _normal_below(z: Any) -> Any:
     return 0.5 + 0.5 * np.tanh(math.sqrt(2 / math.pi) * (z + 0.044715 * z**3))
