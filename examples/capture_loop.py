@@ -1,11 +1,16 @@
-"""Watch one source and report when tampering starts and ends: capture_loop.py SOURCE."""
+"""A capture loop of your own, on the fast path: capture_loop.py VIDEO_OR_DEVICE."""
 
 import sys
 
+import cv2
+
 from srmgap import Alarm, Detector
 
-alarm = Alarm()
+capture, alarm = cv2.VideoCapture(sys.argv[1]), Alarm()
 with Detector() as detector:
-    for result in detector.stream(sys.argv[1]):
-        if event := alarm.update(result):
+    # `detector.predict` would give each array every check. A feed gives it the network alone, and
+    # runs the slower checks in the background on about one frame a second.
+    feed = detector.feed("camera")
+    while (read := capture.read())[0]:
+        if event := alarm.update(feed.predict(read[1])):
             print(f"{event.event} at frame {event.frame}, score {event.score:.3f}")

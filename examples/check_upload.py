@@ -15,7 +15,9 @@ def check_upload(content: bytes) -> str:
         return f"refuse: {error}"
     if result.tampered:
         return f"send for review: look at {result.regions[0].box}"
-    return f"ask for another: {result.inconclusive}" if result.inconclusive else "accept"
+    if result.inconclusive:
+        return f"ask for another: {result.inconclusive}"
+    return "no evidence of tampering: this does not show that it is authentic"
 
 
 for name in sys.argv[1:]:

@@ -1,24 +1,12 @@
-"""Several sources on one detector, a thread each: several_cameras.py SOURCE..."""
+"""Several sources on one detector, each with its own alarm: several_cameras.py SOURCE..."""
 
 import sys
-import threading
-from concurrent.futures import ThreadPoolExecutor
+from collections import defaultdict
 
 from srmgap import Alarm, Detector
 
-stop = threading.Event()
-
-
-def watch(detector: Detector, source: str) -> None:
-    alarm = Alarm()
-    for result in detector.stream(source, stop=stop):
-        if event := alarm.update(result):
+alarms: dict[str | None, Alarm] = defaultdict(Alarm)
+with Detector() as detector:
+    for result in detector.stream(sys.argv[1:], on_error=lambda _, error: print(error)):
+        if event := alarms[result.source].update(result):
             print(f"{event.source}: {event.event} at frame {event.frame}")
-
-
-with Detector() as detector, ThreadPoolExecutor(len(sys.argv)) as pool:
-    try:
-        for watcher in [pool.submit(watch, detector, source) for source in sys.argv[1:]]:
-            watcher.result()
-    finally:
-        stop.set()  # on Ctrl-C or an error, or the other threads would watch for ever

@@ -33,7 +33,7 @@ from srmgap.system.threads import processors, usable_threads
 from srmgap.verdict.result import Result
 
 Switch = bool | Literal["auto"]
-_MOST_AT_ONCE = 4  # pictures: each holds a SIFT pyramid
+_MOST_AT_ONCE = 4  # pictures: each holds its own working memory
 
 
 class Detector:

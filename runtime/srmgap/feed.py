@@ -6,7 +6,7 @@ from typing import Any
 
 from srmgap.checks.quality import FreezeWatch
 from srmgap.frames.formats import DEFAULT_COLOUR
-from srmgap.frames.frame import Frame, Origin
+from srmgap.frames.frame import DAMAGED, Frame, Origin
 from srmgap.verdict.result import Result
 
 FrameOf = Callable[[Any, str | None, int | None, str], Frame]
@@ -36,6 +36,7 @@ class Feed:
         *,
         frame: int | None = None,
         time: float | None = None,
+        damaged: bool = False,
     ) -> Result:
         """Judge the next frame.
 
@@ -43,13 +44,20 @@ class Feed:
             image, format, width, colour: An array and its layout, as for `Detector.predict`.
             frame: Its number. The default is one more than the last.
             time: Its seconds into the video. The default is by the clock, from the first frame.
+            damaged: Whether its decoder reported errors. Its verdict is then inconclusive.
         """
         now = clock.monotonic()
         self._began = now if self._began is None else self._began
         number = self._next_number if frame is None else frame
         self._next_number = number + 1
         seconds = now - self._began if time is None else time
-        origin = Origin(self._source, frame=number, time=seconds, captured=clock.time())
+        origin = Origin(
+            self._source,
+            frame=number,
+            time=seconds,
+            captured=clock.time(),
+            flaw=DAMAGED if damaged else None,
+        )
         taken = self._frame_of(image, format, width, colour)
         taken.origin, taken.is_picture = origin, False
         return self.judge(taken)

@@ -25,6 +25,7 @@ COMMANDS = {
         "srmgap.commands.doctor",
         "show what this machine can run, and how to mend the rest",
     ),
+    "gstreamer": ("srmgap.commands.gstreamer", "let GStreamer find the srmgap element"),
     "train": ("srmgap_train.commands.train", "train or fine-tune a model"),
     "evaluate": ("srmgap_train.commands.evaluate", "measure a model's accuracy on labelled data"),
     "paper": ("srmgap_train.commands.paper", "run the experiments of the SRM-GAP paper"),

@@ -1,0 +1,58 @@
+"""The library leaves its host as it found it."""
+
+import threading
+
+import cv2
+
+from srmgap import Detector
+from support.pictures import NETWORK_ALONE, SPLICED, python
+
+
+def test_threads_warnings_and_pillow_are_left_alone():
+    code = """if True:
+        import sys, warnings, cv2, numpy, threadpoolctl, PIL.Image
+        PIL.Image.init()
+        cv2.setNumThreads(5)
+        def state():
+            blas = [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
+            return cv2.getNumThreads(), blas, list(warnings.filters), set(PIL.Image.OPEN)
+        before, changes = state(), []
+        warnings._filters_mutated = lambda: changes.append(1)
+        import srmgap
+        srmgap.Detector(threads=1).predict(sys.argv[1]).plot()
+        print(state() == before, changes)"""
+    assert python(code, SPLICED) == "True []\n"
+
+
+def test_threads_caps_the_backend():
+    for threads in (1, 2):
+        before = set(threading.enumerate())
+        with Detector(backend="cpu", threads=threads, **NETWORK_ALONE):
+            assert len(set(threading.enumerate()) - before) == threads - 1
+    assert Detector(threads=1).pictures_at_once == 1
+
+
+def test_the_command_holds_opencv_to_its_threads(srmgap):
+    cv2.setNumThreads(5)
+    assert srmgap("predict", SPLICED, "--threads", 1).status == 0 and cv2.getNumThreads() == 1
+
+
+def test_a_detector_works_in_a_child_that_is_forked_while_it_is_busy():
+    code = """if True:
+        import os, signal, sys, threading, srmgap
+        for backend in ("cpu", "onnxruntime"):
+            detector, done = srmgap.Detector(backend=backend, threads=2), threading.Event()
+            expected = detector.predict(sys.argv[1]).score
+            def keep_busy():
+                while not done.is_set():
+                    detector.predict(sys.argv[1])
+            (busy := threading.Thread(target=keep_busy)).start()
+            for _ in range(4):
+                done.wait(0.013)
+                if not (child := os.fork()):
+                    signal.alarm(15)
+                    os._exit([r.score for r in detector.stream(sys.argv[1])] != [expected])
+                print(os.waitpid(child, 0)[1], end="", flush=True)
+            done.set()
+            busy.join()"""
+    assert python(code, SPLICED) == "0" * 8

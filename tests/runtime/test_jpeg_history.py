@@ -1,0 +1,129 @@
+import io
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from srmgap import Detector
+from srmgap.checks.jpeg_history import blocks
+from srmgap.frames.pictures import read_picture
+from support.pictures import CAT, GENUINE, as_pil
+
+CENTRE, RADIUS = (330, 200), 60
+CIRCLE = cv2.circle(np.zeros((400, 600), np.uint8), CENTRE, RADIUS, 1, -1) > 0
+
+
+def jpeg(pixels, quality):
+    content = io.BytesIO()
+    as_pil(pixels).save(content, "JPEG", quality=quality)
+    return np.array(Image.open(content))[..., ::-1].copy()
+
+
+def fresh(path, seed=0):
+    """A photo with no JPEG history, and nothing clipped."""
+    scene = cv2.resize(read_picture(path)[7:, 5:], (600, 400), interpolation=cv2.INTER_CUBIC)
+    grain = np.random.default_rng(seed).normal(0, 3, (400, 600, 1))
+    return (30 + 0.75 * scene + grain).astype(np.uint8)
+
+
+def pasted(host, donor):
+    return np.where(CIRCLE[..., None], donor, host)
+
+
+@pytest.fixture(scope="module")
+def found():
+    with Detector(copy_move=False) as detector:
+
+        def mask_of(pixels):
+            mask = np.zeros(pixels.shape[:2], np.uint8)
+            for region in detector.predict(pixels).regions:
+                if region.kind == "jpeg-history":
+                    cv2.fillPoly(mask, [region.outline], 1)
+            return mask > 0
+
+        yield mask_of
+
+
+def overlap(mask, truth):
+    return (mask & truth).sum() / (mask | truth).sum()
+
+
+def test_the_dct_is_jpegs_on_every_grid():
+    gray = fresh(CAT)[:48, :48, 1]
+    expected = 2 * np.abs(cv2.dct(gray[3:11, 5:13].astype(np.float32)))
+    expected = np.array([expected[frequency] for frequency in blocks.FREQUENCIES])
+    assert np.abs(blocks.magnitudes(gray, (3, 5))[:, 0, 0] - expected).max() < 0.51
+    sliding = blocks.magnitudes_on_every_grid(gray[None, :16, :16], 5)
+    assert np.abs(sliding[3, 5, :, 0] - expected[:5]).max() < 0.51
+
+
+@pytest.mark.parametrize("last_save", [None, 100, 95, 90])
+def test_a_region_that_lacks_the_pictures_history(found, last_save):
+    forged = pasted(jpeg(fresh(GENUINE), 70), fresh(CAT))
+    assert overlap(found(jpeg(forged, last_save) if last_save else forged), CIRCLE) > 0.7
+
+
+@pytest.mark.parametrize("last_save", [None, 95])
+@pytest.mark.parametrize("crop", [(3, 0), (5, 2)])
+def test_at_any_grid_origin(found, crop, last_save):
+    forged = pasted(jpeg(fresh(GENUINE), 70), fresh(CAT))[crop[0] :, crop[1] :]
+    mask = found(jpeg(forged, last_save) if last_save else forged)
+    assert overlap(mask, CIRCLE[crop[0] :, crop[1] :]) > 0.7
+
+
+def test_a_region_with_a_history_of_its_own(found):
+    forged, truth = fresh(GENUINE), np.zeros((400, 600), bool)
+    forged[101:271, 203:393], truth[101:271, 203:393] = jpeg(fresh(CAT), 70)[96:266, 200:390], True
+    assert overlap(found(forged), truth) > 0.7
+
+
+def test_regions_follow_an_edit_that_is_not_convex(found):
+    hook = np.zeros((400, 600), bool)
+    hook[80:320, 100:160] = hook[80:140, 100:400] = True
+    forged = np.where(hook[..., None], fresh(CAT), jpeg(fresh(GENUINE), 70))
+    assert overlap(found(forged), hook) > 0.75
+
+
+def toned(pixels, gamma):
+    return (255 * (pixels / 255) ** gamma).round().astype(np.uint8)
+
+
+def screenshot(pixels):
+    page = np.full((700, 1100, 3), 240, np.uint8)
+    page[51:451, 29:629] = pixels
+    for top in range(60, 680, 20):
+        cv2.putText(page, "words beside a photo, and more", (680, top), 0, 0.6, (60,) * 3, 1, 16)
+    return page
+
+
+INNOCENT = {
+    "as saved": lambda p: p,
+    "saved again": lambda p: jpeg(p, 92),
+    "saved twice more": lambda p: jpeg(jpeg(p, 85), 95),
+    "cropped": lambda p: jpeg(p[3:, 6:], 95),
+    "turned": lambda p: np.rot90(p[:-3, :-5]),
+    "lighter": lambda p: toned(p, 0.8),
+    "darker": lambda p: toned(p, 1.25),
+    "clipped": lambda p: jpeg(cv2.add(p, (90,) * 4), 70),
+    "screenshot": screenshot,
+}
+
+
+@pytest.mark.parametrize("change", INNOCENT)
+def test_it_holds_its_fire(found, change):
+    for path in (GENUINE, CAT):
+        assert not found(INNOCENT[change](jpeg(fresh(path), 70))).any()
+
+
+def test_what_is_ignored_is_not_found():
+    forged = pasted(jpeg(fresh(GENUINE), 70), fresh(CAT))
+    with Detector(ignore=CIRCLE, copy_move=False) as detector:
+        assert detector.predict(forged).scores["jpeg_history"] < detector.threshold
+
+
+@pytest.mark.parametrize("shape", [(32, 32), (33, 4000), (3000, 39)])
+def test_odd_shapes(found, shape):
+    assert not found(
+        jpeg(np.random.default_rng(0).integers(60, 200, (*shape, 3), np.uint8), 70)
+    ).any()
