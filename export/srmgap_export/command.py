@@ -3,11 +3,14 @@
 import argparse
 from pathlib import Path
 
+from srmgap.backends.encodings import BGR, GPU_FORMATS, Encoding
 from srmgap.commands import arguments, overwriting
 from srmgap.commands.terminal import say
 from srmgap.errors import ModelError, UsageError, require
+from srmgap.frames.formats import COLOURS, YUV_FORMATS
 from srmgap.model.file import SHIPPED_MODEL, Model, is_checkpoint
 from srmgap.system.files import write_atomically
+from srmgap_export.variant import Variant
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,6 +19,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--format", choices=("onnx", "tensorrt", "cuda"), default="onnx", help="(default: onnx)")
     add("-o", "--output", type=Path, help="(default: model.onnx, or the cache for an engine)")
     add("--fp16", action="store_true", help="onnx: the FP16 graph, for trtexec and other tools")
+    add("--input", choices=GPU_FORMATS, default=BGR.format, help="onnx, tensorrt (default: bgr)")
+    add("--colour", choices=COLOURS, help=f"of --input nv12 (default: {BGR.colour})")
+    add("--scored", action="store_true", help="onnx, tensorrt: add the outputs score and tampered")
     add("--size", type=arguments.size, help="tensorrt: the size to tune for (default: 1920x1080)")
     add(
         "--max-size",
@@ -23,56 +29,74 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="tensorrt: larger frames are tiled (default: --size)",
     )
     add("--max-batch", type=arguments.positive, default=1, help="tensorrt (default: 1)")
-    add("--arch", type=_arch, help="cuda: compile for another GPU, such as sm_87")
+    add("--arch", type=_arch, help="cuda, TensorRT-RTX: build for another GPU, such as sm_87")
 
 
 def run(args: argparse.Namespace) -> int:
     require("onnx", "srmgap export", "export")
     from srmgap_export import engine
 
-    source = args.model or SHIPPED_MODEL
+    source, variant = args.model or SHIPPED_MODEL, _variant(args)
     if args.output and args.output.resolve() == source.resolve():
         raise UsageError(f"{args.output} is the input; choose another output")
-    if args.output:
-        onnx = overwriting.FP16_GRAPH if args.fp16 else overwriting.MODEL
-        kind = onnx if args.format == "onnx" else overwriting.ENGINE
+    if args.output and args.format == "onnx":
+        kind = overwriting.graph_kind(variant.is_half, variant.label)
         overwriting.check_replaceable(args.output, kind)
-    model, difference = _read(source)
+    elif args.output:
+        engine.check_replaceable(args.output, variant)
+    model, from_torch = _read(source)
     if args.format == "onnx":
-        return _export_onnx(model, difference, args)
+        return _export_onnx(model, variant, from_torch, args.output)
     if args.format == "cuda":
-        path, difference = engine.export_cuda(model, args.output, args.arch)
+        paths, difference = engine.export_cuda(model, args.output, args.arch)
     else:
         most = args.max_size or tuple(max(side, 256) for side in args.size or (1920, 1080))
         size = args.size or (min(1920, most[0]), min(1080, most[1]))
-        path, difference = engine.export_tensorrt(model, args.output, size, most, args.max_batch)
-    if difference is None:
-        say(f"{path}: built, not verified: its GPU is not here. It proves itself when it loads.")
-    else:
-        say(f"{path}: built and verified, within {difference:.1e} of FP32 in cell probability")
+        paths, difference = engine.export_tensorrt(
+            model, variant, args.output, size, most, args.max_batch, args.arch
+        )
+    for path in paths:
+        if difference is None:
+            say(
+                f"{path}: built, not verified: its GPU is not here. It proves itself when it loads."
+            )
+        else:
+            say(f"{path}: built and verified, within {difference:.1e} of FP32 in cell probability")
     return 0
 
 
-def _export_onnx(model: Model, difference: float | None, args: argparse.Namespace) -> int:
-    from srmgap_export.to_onnx import in_half_precision
+def _variant(args: argparse.Namespace) -> Variant:
+    if args.colour and args.input not in YUV_FORMATS:
+        raise UsageError("--colour is for --input nv12")
+    if args.format == "cuda" and (args.scored or args.input != BGR.format):
+        raise UsageError(
+            "--scored and --input are for onnx and tensorrt; the cuda kernels take every format, "
+            "and only srmgap runs them"
+        )
+    if args.format == "tensorrt" and args.scored and not args.output:
+        raise UsageError("a scored engine is for a program of your own: name it with -o")
+    encoding = Encoding(args.input, args.colour or BGR.colour)
+    return Variant(args.fp16 or args.format != "onnx", encoding, args.scored)
 
-    content = model.onnx
-    if args.fp16:
-        content, difference = in_half_precision(model)
-    path = args.output or Path("model.fp16.onnx" if args.fp16 else "model.onnx")
-    if not args.output and path.exists() and path.read_bytes() != content:
+
+def _export_onnx(model: Model, variant: Variant, from_torch: float, output: Path | None) -> int:
+    from srmgap_export.to_onnx import export_graph
+
+    content, difference = export_graph(model, variant)
+    path = output or Path(variant.file_name)
+    if not output and path.exists() and path.read_bytes() != content:
         raise UsageError(f"{path} exists; to replace it, pass -o {path}")
     write_atomically(path, content)
-    proof = "copied" if difference is None else f"verified to {difference:.1e} in cell probability"
-    say(f"{path}: {proof}")
+    say(f"{path}: verified to {from_torch + difference:.1e} in cell probability")
     return 0
 
 
-def _read(path: Path) -> tuple[Model, float | None]:
+def _read(path: Path) -> tuple[Model, float]:
+    """The model, and how far it is from the checkpoint if it comes from one."""
     if not path.is_file():
         raise ModelError(f"{path}: no such file")
     if not is_checkpoint(path.read_bytes()):
-        return Model.load(path), None
+        return Model.load(path), 0.0
     require("torch", "Exporting a checkpoint", "train")
     from srmgap_export.to_onnx import from_checkpoint
     from srmgap_train.networks.checkpoint import Checkpoint

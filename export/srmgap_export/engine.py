@@ -1,44 +1,86 @@
 """Building an engine, and proving it on the GPU before it is kept."""
 
 import dataclasses
+import math
 import tempfile
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from srmgap.backends import tiling
 from srmgap.backends.base import Options
+from srmgap.backends.encodings import BGR, encodings
 from srmgap.backends.gpu import engines, fused, tensorrt
 from srmgap.backends.gpu.driver import Gpu, find_gpu
 from srmgap.backends.registry import open_backend
+from srmgap.commands import overwriting
 from srmgap.errors import UnavailableError, UsageError
-from srmgap.frames.frame import Frame
 from srmgap.geometry import MIN_SIDE
 from srmgap.model.file import Model
 from srmgap_export import verify
 from srmgap_export.cuda.build import archive, compile_kernels
 from srmgap_export.evaluator import evaluator
-from srmgap_export.to_onnx import in_half_precision
+from srmgap_export.to_onnx import export_graph
 from srmgap_export.to_tensorrt import build_engine
+from srmgap_export.variant import Variant
 
 Size = tuple[int, int]  # width, height
-Exported = tuple[Path, float | None]  # the difference from FP32, or None if it could not be run
+Built = list[tuple[bytes, engines.Description]]  # what was asked for, then any BGR companion
+Exported = tuple[list[Path], float | None]  # the difference from FP32, or None if it could not run
+# A Jetson's GPU shares the system's memory, and a builder with no limit tries to take all of it.
+# Layers that TensorRT fuses keep their maps in the workspace, so the limit grows with the frame.
+_WORKSPACE, _WORKSPACE_PER_PIXEL = 256 << 20, 128
+
+
+def check_replaceable(output: Path, variant: Variant) -> None:
+    for path in _paths(output)[: len(_with_companion(variant))]:
+        overwriting.check_replaceable(path, overwriting.ENGINE)
+        overwriting.check_replaceable(
+            engines.description_path(path), overwriting.ENGINE_DESCRIPTION
+        )
 
 
 def export_tensorrt(
-    model: Model, output: Path | None, size: Size, max_size: Size, max_batch: int
+    model: Model,
+    variant: Variant,
+    output: Path | None,
+    size: Size,
+    max_size: Size,
+    max_batch: int,
+    arch: int | None,
 ) -> Exported:
     if min(max_size) < tiling.LEAST_TILE:
         raise UsageError(f"--max-size must be {tiling.LEAST_TILE} or more on each side")
     if not all(MIN_SIDE <= side <= most for side, most in zip(size, max_size, strict=True)):
         raise UsageError(f"--size must be from {MIN_SIDE}x{MIN_SIDE} to --max-size")
+    if variant.encoding.format == "nv12" and any(side % 2 for side in (*size, *max_size)):
+        raise UsageError("--input nv12 needs an even --size and --max-size")
     trt, gpu = tensorrt.library(), _local_gpu()
     if gpu is None and not tensorrt.is_rtx(trt):
         raise UnavailableError("TensorRT builds on the GPU that will run the engine; there is none")
-    profile = (1, MIN_SIDE, MIN_SIDE), (1, size[1], size[0]), (max_batch, max_size[1], max_size[0])
-    content = build_engine(trt, in_half_precision(model)[0], profile)
-    fit = dataclasses.asdict(tensorrt.fit(trt, model, gpu))
-    description = engines.Description(**fit, size=size, max_size=max_size, max_batch=max_batch)
-    return _keep(content, description, model, output, can_run=gpu is not None)
+    if gpu and arch not in (None, gpu.arch):
+        if not tensorrt.is_rtx(trt):
+            raise UsageError(f"TensorRT builds for this GPU alone, not for sm_{arch}")
+        gpu = None  # the engine is for another, and cannot be proved on this one
+    arch = gpu.arch if gpu else arch
+    target = tensorrt.fit(trt, model, gpu.name if gpu else "", arch)
+    shapes = (1, MIN_SIDE, MIN_SIDE), (1, size[1], size[0]), (max_batch, max_size[1], max_size[0])
+    workspace = _WORKSPACE + _WORKSPACE_PER_PIXEL * math.prod(shapes[-1])
+    built = []
+    for each in _with_companion(variant):
+        profile = [each.encoding.array_shape(*shape) for shape in shapes]
+        description = engines.Description(
+            **dataclasses.asdict(target),
+            size=size,
+            max_size=max_size,
+            max_batch=max_batch,
+            input=each.encoding.format,
+            colour=each.encoding.colour,
+            scored=each.is_scored,
+        )
+        graph, _ = export_graph(model, each)
+        built.append((build_engine(trt, graph, profile, arch, workspace), description))
+    return _keep(built, model, output, can_run=gpu is not None)
 
 
 def export_cuda(model: Model, output: Path | None, arch: int | None) -> Exported:
@@ -49,7 +91,7 @@ def export_cuda(model: Model, output: Path | None, arch: int | None) -> Exported
         raise UsageError("there is no GPU here: name the device's with --arch, such as sm_87")
     description = engines.Description(**dataclasses.asdict(fused.fit(target)))
     content = archive(compile_kernels(target))
-    return _keep(content, description, model, output, can_run=target == local)
+    return _keep([(content, description)], model, output, can_run=target == local)
 
 
 def _local_gpu() -> Gpu | None:
@@ -59,26 +101,33 @@ def _local_gpu() -> Gpu | None:
         return None
 
 
-def _keep(
-    content: bytes,
-    description: engines.Description,
-    model: Model,
-    output: Path | None,
-    can_run: bool,
-) -> Exported:
-    difference = _difference(content, description, model) if can_run else None
-    path = output or engines.cache_path(description)
-    engines.save(path, content, description)
-    return path, difference
+def _with_companion(variant: Variant) -> list[Variant]:
+    """A backend must take BGR, which is what pictures and all other formats become."""
+    return [variant] if variant.encoding == BGR else [variant, Variant(is_half=True)]
 
 
-def _difference(content: bytes, description: engines.Description, model: Model) -> float:
+def _paths(output: Path) -> list[Path]:
+    return [output, engines.bgr_path(output)]
+
+
+def _keep(built: Built, model: Model, output: Path | None, can_run: bool) -> Exported:
+    difference = _difference(built, model) if can_run else None
+    return _save(built, output), difference
+
+
+def _save(built: Built, output: Path | None) -> list[Path]:
+    paths = _paths(output)[: len(built)] if output else [engines.cache_path(d) for _, d in built]
+    for path, (content, description) in zip(paths, built, strict=True):
+        engines.save(path, content, description)
+    return paths
+
+
+def _difference(built: Built, model: Model) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        draft = Path(folder, "engine")
-        engines.save(draft, content, description)
-        with closing(open_backend(description.backend, model, Options(1, draft))) as backend:
-            return verify.compare(
-                lambda frame: tiling.cell_logits(backend, Frame((frame,))),
-                evaluator(model.onnx),
-                verify.FP16_TOLERANCE,
+        draft = _save(built, Path(folder, "draft.engine"))[0]
+        with closing(open_backend(built[0][1].backend, model, Options(1, draft))) as backend:
+            export, source = partial(tiling.cell_logits, backend), evaluator(model.onnx)
+            return max(
+                verify.compare(export, source, verify.FP16_TOLERANCE, encoding)
+                for encoding in encodings(backend.formats, backend.colours)
             )

@@ -1,15 +1,17 @@
 """Running a graph on ONNX's own evaluator.
 
 Export cannot depend on ONNX Runtime, whose CPU package overwrites the GPU one. The evaluator's
-pooling loops in Python and its FP16 convolution has no BLAS, so those two are given here.
+pooling and resizing loop in Python and its FP16 convolution has no BLAS, so those are given here.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
+from srmgap.frames.arrays import Pixels
 from srmgap.model.file import INPUT_NAME
 from srmgap_export.verify import Network
 
@@ -32,6 +34,21 @@ class AveragePool(OpRun):
         return (windows[:, :, ::down, ::across].mean((4, 5), np.float32).astype(x.dtype),)
 
 
+class Resize(OpRun):
+    """To the nearest, by whole factors."""
+
+    def _run(self, x: Any, roi: Any, scales: Any, **attributes: Any) -> tuple[Any]:
+        for axis, scale in enumerate(scales):
+            x = x.repeat(int(scale), axis)
+        return (x,)
+
+
+def all_outputs(graph: bytes) -> Callable[[Pixels], list[Any]]:
+    """From one frame's bytes to each of the graph's outputs for it."""
+    session: Any = ReferenceEvaluator(graph, new_ops=[Conv, AveragePool, Resize])
+    return lambda frame: [output[0] for output in session.run(None, {INPUT_NAME: frame[None]})]
+
+
 def evaluator(graph: bytes) -> Network:
-    session: Any = ReferenceEvaluator(graph, new_ops=[Conv, AveragePool])
-    return lambda frame: np.asarray(session.run(None, {INPUT_NAME: frame[None]})[0][0])
+    run = all_outputs(graph)
+    return lambda frame: np.asarray(run(frame)[0])

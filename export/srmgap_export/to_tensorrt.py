@@ -5,11 +5,11 @@ from typing import Any
 
 from tqdm import tqdm
 
-from srmgap.backends.gpu.tensorrt import is_rtx, logger
+from srmgap.backends.gpu.tensorrt import TURING, is_rtx, logger
 from srmgap.errors import BackendError
 from srmgap.model.file import INPUT_NAME
 
-Profile = Sequence[tuple[int, int, int]]  # least, tuned and most, each as batch, height, width
+Profile = Sequence[Sequence[int]]  # the input's least, tuned and largest shapes
 
 
 def parse(trt: Any, graph: bytes) -> tuple[Any, Any, Any]:
@@ -23,14 +23,19 @@ def parse(trt: Any, graph: bytes) -> tuple[Any, Any, Any]:
     return builder, network, parser
 
 
-def build_engine(trt: Any, graph: bytes, profile: Profile) -> bytes:
+def build_engine(
+    trt: Any, graph: bytes, profile: Profile, arch: int | None, workspace: int | None = None
+) -> bytes:
+    """`workspace` limits the bytes of scratch memory; TensorRT's default is all of the GPU's."""
     builder, network, _parser = parse(trt, graph)
     config = builder.create_builder_config()
     shapes = builder.create_optimization_profile()
-    shapes.set_shape(INPUT_NAME, *((*shape, 3) for shape in profile))
+    shapes.set_shape(INPUT_NAME, *profile)
     config.add_optimization_profile(shapes)
-    if is_rtx(trt):  # or its work cannot be captured in a CUDA graph
-        config.set_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)
+    if workspace:
+        config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, workspace)
+    if is_rtx(trt):
+        _configure_rtx(trt, config, arch)
     config.progress_monitor = monitor = _progress_monitor(trt)
     plan = builder.build_serialized_network(network, config)
     if monitor.interrupted:
@@ -38,6 +43,14 @@ def build_engine(trt: Any, graph: bytes, profile: Profile) -> bytes:
     if plan is None:
         raise BackendError(f"TensorRT could not build the engine: {logger(trt).last_error}")
     return bytes(plan)
+
+
+def _configure_rtx(trt: Any, config: Any, arch: int | None) -> None:
+    config.set_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)  # or no CUDA graph can capture it
+    if arch == TURING:  # an engine that served it as well could be slower on every other GPU
+        config.num_compute_capabilities = 1
+        if not config.set_compute_capability(trt.ComputeCapability.SM75, 0):
+            raise BackendError(f"TensorRT cannot build for sm_{arch}: {logger(trt).last_error}")
 
 
 def _progress_monitor(trt: Any) -> Any:

@@ -6,12 +6,17 @@ import onnxruntime
 import pytest
 import torch
 
-from srmgap import Detector
-from srmgap.model.file import SHIPPED_CHECKPOINT, Model
+from srmgap import Detector, ModelError
+from srmgap.backends.encodings import encodings
+from srmgap.model.file import SHIPPED_CHECKPOINT, SHIPPED_MODEL, Model
+from srmgap.model.half import to_half
 from srmgap.model.scoring import Scoring, probabilities
+from srmgap_export.graph import build_graph
 from srmgap_train.networks.checkpoint import Checkpoint
 from srmgap_train.networks.srm_gap import Architecture, SrmGap
-from support.pictures import photo, python
+from support.pictures import ROOT, photo, python
+
+FORMAT_1 = ROOT / "tests" / "frozen" / "format-1"
 
 
 def test_the_shipped_checkpoint_and_model_agree(detector, model):
@@ -23,6 +28,69 @@ def test_the_shipped_checkpoint_and_model_agree(detector, model):
         model.metadata.checks,
         model.metadata.scoring,
     )
+
+
+def graph_of(content):
+    return onnx.load_from_string(content).graph
+
+
+def test_the_shipped_graph_is_the_one_that_export_builds(model):
+    assert graph_of(SHIPPED_MODEL.read_bytes()) == graph_of(build_graph(model.weights))
+
+
+@pytest.mark.parametrize("name", ["calibrated.onnx", "checkpoint.pt"])
+def test_files_of_format_1_are_exported_with_todays_graph(srmgap, name):
+    assert srmgap("export", FORMAT_1 / name).status == 0
+    exported = Model.load("model.onnx")
+    assert graph_of(exported.onnx) == graph_of(build_graph(exported.weights))
+    if name.endswith("onnx"):
+        assert exported.metadata == Model.load(FORMAT_1 / name).metadata
+
+
+@pytest.mark.parametrize("encoding", encodings(), ids=str)
+def test_only_a_cast_reads_the_bytes(model, encoding):
+    content = build_graph(model.weights, half=True, encoding=encoding)
+    onnx.checker.check_model(content, full_check=True)
+    assert [node.op_type for node in graph_of(content).node if "frames" in node.input] == ["Cast"]
+
+
+def test_rounding_to_fp16_keeps_each_filters_sum():
+    taps = np.random.default_rng(0).normal(size=(16, 3, 7, 7))
+    kernel = (taps - taps.mean((2, 3), keepdims=True)).astype(np.float32)
+
+    def leak(rounded):
+        return np.abs((rounded.astype(np.float64) - kernel).sum((2, 3))).max()
+
+    assert leak(to_half(kernel)) < leak(kernel.astype(np.float16)) / 20
+    np.testing.assert_allclose(to_half(kernel), kernel, atol=2e-3)
+
+
+def test_no_graph_replaces_another_kind_and_only_a_model_loads(srmgap):
+    kinds = ["", "--fp16", "--scored", "--input nv12", "--input nv12 --colour bt709"]
+    for kind in kinds:
+        Path("a.onnx").unlink(missing_ok=True)
+        assert srmgap("export", *kind.split(), "-o", "a.onnx").status == 0
+        for other in kinds:
+            outcome = srmgap("export", *other.split(), "-o", "a.onnx")
+            assert (outcome.status, "not replaced" in outcome.err) == (
+                (0, False) if other == kind else (2, True)
+            )
+        if kind:
+            with pytest.raises(ModelError, match=r"a\.onnx: this .*graph.* is for other tools"):
+                Model.load("a.onnx")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--colour bt709", "is for --input nv12"),
+        ("--format cuda --scored", "are for onnx and tensorrt"),
+        ("--format tensorrt --input nv12 --size 641x480", "even --size"),
+    ],
+)
+def test_options_that_do_not_fit_are_refused(srmgap, options, message):
+    outcome = srmgap("export", *options.split())
+    assert outcome.status == 2 and message in outcome.err
 
 
 def test_a_gray_model_takes_bgr(srmgap):

@@ -1,19 +1,23 @@
 import ast
 import inspect
 import json
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
 
 from srmgap.backends.gpu import driver, engines, tensorrt
 from srmgap_export import to_tensorrt
-from srmgap_export.to_onnx import in_half_precision
+from srmgap_export.to_onnx import export_graph
+from srmgap_export.variant import Variant
 from support.pictures import shared
 
 
 def test_a_real_engine_is_built_with_fp16_convolutions(srmgap, model):
     trt = pytest.importorskip("tensorrt_rtx")
-    _builder, network, _parser = to_tensorrt.parse(trt, in_half_precision(model)[0])
+    _builder, network, _parser = to_tensorrt.parse(
+        trt, export_graph(model, Variant(is_half=True))[0]
+    )
     layers = [network.get_layer(index) for index in range(network.num_layers)]
     convolutions = [layer for layer in layers if layer.type == trt.LayerType.CONVOLUTION]
     assert network.get_flag(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
@@ -22,14 +26,83 @@ def test_a_real_engine_is_built_with_fp16_convolutions(srmgap, model):
     outcome = srmgap("export", "--format", "tensorrt", "--size", "640x480", "-o", "a.engine")
     assert outcome.status == 0 and ("built, not verified" in outcome.out) != driver.is_installed()
     description = engines.read_description(Path("a.engine"))
-    assert (description.weights_id, description.max_size) == (model.metadata.weights_id, [640, 480])
+    assert (description.weights_id, description.max_size) == (model.metadata.weights_id, (640, 480))
     assert Path("a.engine").stat().st_size > 2 * 23_000  # the folded weights, in FP16
+
+
+def test_a_scored_camera_engine_comes_with_a_plain_one_for_bgr(srmgap):
+    pytest.importorskip("tensorrt_rtx")
+    options = "export --format tensorrt --size 256x256 --input nv12 --colour bt709 --scored"
+    assert "name it with -o" in srmgap(*options.split()).err
+    assert srmgap(*options.split(), "-o", "a.engine").status == 0
+    built = [engines.read_description(Path(name)) for name in ("a.engine", "a.bgr.engine")]
+    assert [(str(one.encoding), one.scored) for one in built] == [
+        ("nv12 bt709", True),
+        ("bgr", False),
+    ]
+    assert b"tampered" in Path("a.engine").read_bytes()
+    assert b"tampered" not in Path("a.bgr.engine").read_bytes()
+
+
+@pytest.mark.parametrize(("arch", "gpu"), [("sm_75", "sm_75"), ("sm_89", "sm_80 and later")])
+def test_the_builder_is_limited_and_turing_gets_its_own_engine(srmgap, monkeypatch, arch, gpu):
+    trt = pytest.importorskip("tensorrt_rtx")
+    build, seen = trt.Builder.build_serialized_network, {}
+
+    def spy(builder, network, config):
+        seen["workspace"] = config.get_memory_pool_limit(trt.MemoryPoolType.WORKSPACE)
+        seen["gpus"] = [
+            config.get_compute_capability(n) for n in range(config.num_compute_capabilities)
+        ]
+        return build(builder, network, config)
+
+    monkeypatch.setattr(trt.Builder, "build_serialized_network", spy)
+    assert srmgap("export", "--format", "tensorrt", "--arch", arch, "-o", "a.engine").status == 0
+    assert 256 << 20 < seen["workspace"] < 1 << 30
+    assert (seen["gpus"] == [trt.ComputeCapability.SM75]) == (arch == "sm_75")
+    assert engines.read_description(Path("a.engine")).gpu == gpu
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        ["a.engine"],
+        ["a.engine.json"],
+        ["a.engine", "a.engine.json"],
+        ["a.bgr.engine"],
+        ["a.bgr.engine.json"],
+    ],
+)
+def test_an_engine_replaces_no_other_kind_of_file(srmgap, files):
+    for name in files:
+        Path(name).write_text('{"mine": 1}' if name.endswith("json") else "mine")
+    outcome = srmgap("export", "--format", "tensorrt", "--input", "nv12", "-o", "a.engine")
+    assert outcome.status == 2 and "was not replaced" in outcome.err
+    assert all("mine" in path.read_text() for path in Path().iterdir())
+
+
+def test_an_engine_replaces_a_damaged_engine(srmgap):
+    pytest.importorskip("tensorrt_rtx")
+    command = "export --format tensorrt --size 256x256 -o a.engine".split()
+    assert srmgap(*command).status == 0
+    Path("a.engine").write_bytes(b"cut")
+    assert srmgap(*command).status == 0 and Path("a.engine").stat().st_size > 3
 
 
 CLASS_OF = {
     "trt": "", "builder": "Builder.", "parser": "OnnxParser.", "config": "IBuilderConfig.",
-    "shapes": "IOptimizationProfile.", "context": "IExecutionContext.", "_engine": "ICudaEngine.",
-    "_runtime": "Runtime.",
+    "shapes": "IOptimizationProfile.", "context": "IExecutionContext.", "engine": "ICudaEngine.",
+    "_runtime": "Runtime.", "runtime_config": "IRuntimeConfig.",
+}  # fmt: skip
+
+
+RTX_ALONE = {
+    "BuilderFlag.REQUIRE_USER_ALLOCATION", "ComputeCapability", "ComputeCapability.SM75",
+    "CudaGraphStrategy", "CudaGraphStrategy.WHOLE_GRAPH_CAPTURE",
+    "IBuilderConfig.num_compute_capabilities", "IBuilderConfig.set_compute_capability",
+    "ICudaEngine.create_runtime_config", "IRuntimeConfig.create_runtime_cache",
+    "IRuntimeConfig.cuda_graph_strategy", "IRuntimeConfig.set_runtime_cache",
+    "IRuntimeConfig.set_execution_context_allocation_strategy",
 }  # fmt: skip
 
 
@@ -41,9 +114,16 @@ def names_used(module):
                 yield CLASS_OF[owner] + ".".join(path)
 
 
+def test_every_name_we_use_is_in_tensorrt_rtx():
+    trt = pytest.importorskip("tensorrt_rtx")
+    for name in {*names_used(tensorrt), *names_used(to_tensorrt)}:
+        assert attrgetter(name)(trt) is not None
+
+
 def test_every_name_we_use_is_in_each_supported_version():
     used = {*names_used(tensorrt), *names_used(to_tensorrt)}
-    used.remove("BuilderFlag.REQUIRE_USER_ALLOCATION")  # set for TensorRT-RTX alone
+    assert used >= RTX_ALONE
+    used -= RTX_ALONE
     used.remove("ILogger.Severity.ERROR")  # the listings leave out a nested enum's members
     assert "IExecutionContext.execute_async_v3" in used
     listings = list(shared("..", "tensorrt-api").glob("*.json"))

@@ -1,3 +1,4 @@
+import gc
 import importlib.util
 from contextlib import ExitStack, closing
 
@@ -6,11 +7,16 @@ import pytest
 
 from srmgap import Detector, SrmgapError
 from srmgap.backends.base import Options
+from srmgap.backends.encodings import nv12_to_bgr
 from srmgap.backends.gpu import driver, tensorrt
 from srmgap.backends.registry import open_backend
 from srmgap.frames.frame import Frame
 from support import stand_in_tensorrt
 from support.pictures import NETWORK_ALONE
+
+
+def meant_bgr(frame):
+    return nv12_to_bgr(*frame.planes, frame.colour) if frame.format == "nv12" else frame.bgr()
 
 
 @pytest.fixture
@@ -23,13 +29,18 @@ def fake(monkeypatch, model):
 
     def prepare(shape, frames, logits):
         def compute():
-            maps = [cpu.run([Frame((frame,))])[0] for frame in view(frames, (*shape, 3))]
+            format, colour = shape.encoding
+            batch = (
+                Frame.of_arrays([one], format, None, colour) for one in view(frames, shape.frames)
+            )
+            maps = [cpu.run([Frame((meant_bgr(frame),))])[0] for frame in batch]
             view(logits, shape.logits, np.float32)[:] = maps
 
         return lambda stream: fake.enqueue(stream, compute)
 
     stand_in_tensorrt.install(monkeypatch, model, prepare)
-    return fake
+    yield fake
+    gc.collect()  # what a test left is freed on this driver, and not on the next test's
 
 
 @pytest.fixture
@@ -69,7 +80,8 @@ def gpu_detector(request, monkeypatch, model, srmgap):
         if route == "tensorrt":
             if not any(map(importlib.util.find_spec, ("tensorrt", "tensorrt_rtx"))):
                 pytest.skip("TensorRT is not installed")
-            built = srmgap("export", "--format", route, "--size", "320x256", "--max-batch", 4)
+            options = "--format tensorrt --size 320x256 --max-batch 4 --input nv12"
+            built = srmgap("export", *options.split())
             assert "built and verified" in built.out, (built.err, tensorrt.library().__version__)
         elif route == "onnxruntime-cuda":
             if (

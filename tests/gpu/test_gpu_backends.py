@@ -7,6 +7,8 @@ import pytest
 
 from srmgap import InputError
 from srmgap.backends.gpu.backend import MOST_GRAPHS
+from srmgap.frames.frame import Frame
+from srmgap_bench.inputs import in_format
 from support.pictures import SPLICED, on_device, photo, write_video
 
 
@@ -62,7 +64,23 @@ def test_device_arrays_with_their_strides(gpu_detector, agrees):
         gpu_detector.predict(array[:20])
 
 
+@pytest.mark.parametrize("format", ["nv12", "bgrx", "i420"])
+def test_camera_frames_from_any_memory(gpu_detector, agrees, format):
+    padded = [in_format(photo(250, 384, seed), format) for seed in range(2)]
+    for buffer in padded:  # taller than the stand-in's engine, so they are tiled too
+        lent = gpu_detector.lend_frame(250, 384, format)
+        lent[:] = buffer
+        for width in (384, 202):
+            expected = Frame.of_arrays([buffer], format, width).bgr()
+            for array in (buffer, lent, on_device(gpu_detector, buffer)):
+                agrees(gpu_detector.predict(array, format, width), expected)
+    small = [in_format(photo(66, 98, seed), format) for seed in range(3)]
+    for result, buffer in zip(gpu_detector.predict_batch(small, format), small, strict=True):
+        agrees(result, Frame.of_arrays([buffer], format).bgr())
+
+
 def test_video_is_uploaded_ahead(gpu_detector, agrees):
+    pytest.importorskip("av")
     results = list(gpu_detector.stream(write_video("a.mp4", [photo(96, 128, n) for n in range(8)])))
     assert len(results) == 8
     for result in results:

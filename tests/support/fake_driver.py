@@ -24,6 +24,7 @@ class FakeDriver:
 
     def __init__(self, patch, launch_kernel=None):
         self.live, self.retained, self.calls, self.failing = {}, 0, [], None
+        self.copied = []  # the bytes of each copy
         self._handles, self._thread = count(16), threading.local()
         self._queues, self._captures, self._events = {}, {}, {}
         self._launch_kernel = launch_kernel
@@ -75,7 +76,7 @@ class FakeDriver:
         return real.CUdevice(ordinal)
 
     def cuDeviceGetAttribute(self, attribute, device):
-        return 8 if attribute.name.endswith("MAJOR") else 7
+        return {"MAJOR": 8, "MINOR": 7, "COUNT": 1}[attribute.name.rpartition("_")[2]]
 
     def cuDeviceGetName(self, length, device):
         return b"Fake\0"
@@ -121,9 +122,11 @@ class FakeDriver:
         self.enqueue(stream, lambda: self.cuStreamSynchronize(producer))
 
     def cuMemcpyAsync(self, target, source, size, stream):
+        self.copied.append(size)
         self.enqueue(stream, lambda: ctypes.memmove(int(target), int(source), size))
 
-    def cuMemcpy2DAsync(self, copy, stream):
+    def cuMemcpy3DAsync(self, copy, stream):
+        assert copy.Depth == 1 and copy.Height <= min(copy.srcHeight, copy.dstHeight)
         assert copy.WidthInBytes <= min(copy.srcPitch, copy.dstPitch)
         for row in range(copy.Height):
             target = int(copy.dstDevice) + row * copy.dstPitch
@@ -152,7 +155,7 @@ class FakeDriver:
         assert name in self.live[int(module)]["image"]
         return real.CUfunction(int(module))
 
-    def cuLaunchKernel(self, function, blocks, *rest):
+    def cuLaunchKernel(self, function, *rest):
         *_, stream, (values, _types), _extra = rest
         entry = self.live[int(function)]["entry"]
-        self.enqueue(stream, lambda: self._launch_kernel(entry, blocks, values))
+        self.enqueue(stream, lambda: self._launch_kernel(entry, rest[:3], values))

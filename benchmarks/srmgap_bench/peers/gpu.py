@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from srmgap.backends.gpu import tensorrt
+from srmgap.backends.gpu.driver import find_gpu
 from srmgap.backends.gpu.onnxruntime import open_cuda_session
 from srmgap.errors import BackendError, UnavailableError, require
 from srmgap.geometry import cells
@@ -79,7 +80,7 @@ def stock_tensorrt(network: Network, case: Case) -> Run:
     cuda.Device(0).retain_primary_context().push()
     case.cleanup.callback(cuda.Context.pop)
     runtime = trt.Runtime(tensorrt.logger(trt))
-    plan = build_engine(trt, network.onnx(case, half=True), [case.shape] * 3)
+    plan = build_engine(trt, network.onnx(case, half=True), [(*case.shape, 3)] * 3, find_gpu().arch)
     engine = runtime.deserialize_cuda_engine(plan)
     context, stream = engine.create_execution_context(), cuda.Stream()
     size = case.height * case.width * 3

@@ -2,7 +2,10 @@
 
 import io
 import json
+import os
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from srmgap.backends.gpu import fused_plan
@@ -10,7 +13,10 @@ from srmgap.backends.gpu.fused import MANIFEST
 from srmgap.errors import SrmgapError, UsageError, require
 
 LEAST_ARCH = 80
-_OPTIONS = {"num_warps": 4, "num_stages": 2, "enable_fp_fusion": True}
+# With one warp a block, no warp waits for another, and every GPU gets the same `mma.sync` code:
+# the larger matrix instructions of sm_90 and later would sit mostly idle on 16 channels.
+_OPTIONS = {"num_warps": 1, "num_stages": 3, "enable_fp_fusion": True}
+_NEEDS_CUDA_13 = (110,)  # Jetson Thor, which CUDA 12's assembler does not know by this name
 
 
 def compile_kernels(arch: int) -> dict[str, Any]:
@@ -25,18 +31,28 @@ def compile_kernels(arch: int) -> dict[str, Any]:
     # Without this promise, every load is scalar.
     aligned = {(index,): [["tt.divisibility", 16]] for index in range(fused_plan.POINTERS)}
     compiled = {}
-    for name, (function, source, target) in KERNELS.items():
-        types = [f"*{source}", f"*{target}", "*fp16", "*fp32", *integers]
+    for name, (function, elements) in KERNELS.items():
+        types = [*(f"*{element}" for element in elements), *integers]
         signature = dict(zip(fused_plan.PARAMETERS, types, strict=True))
         try:
-            compiled[name] = triton.compile(
-                triton.compiler.ASTSource(function, signature, attrs=aligned),
-                target=GPUTarget("cuda", arch, 32),
-                options=dict(_OPTIONS),
-            )
+            with _oldest_assembler(triton.knobs.nvidia, arch):
+                compiled[name] = triton.compile(
+                    triton.compiler.ASTSource(function, signature, attrs=aligned),
+                    target=GPUTarget("cuda", arch, 32),
+                    options=dict(_OPTIONS),
+                )
         except (triton.TritonError, RuntimeError) as error:
             raise SrmgapError(f"Triton cannot compile for sm_{arch}: {error}") from error
     return compiled
+
+
+@contextmanager
+def _oldest_assembler(tools: Any, arch: int) -> Iterator[None]:
+    """Triton takes CUDA 13's ptxas for newer GPUs, and its code needs driver 580 or later."""
+    with tools.scope():
+        if arch not in _NEEDS_CUDA_13 and "TRITON_PTXAS_BLACKWELL_PATH" not in os.environ:
+            tools.ptxas_blackwell = tools.ptxas.path
+        yield
 
 
 def archive(compiled: dict[str, Any]) -> bytes:

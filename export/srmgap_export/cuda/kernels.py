@@ -1,8 +1,9 @@
-# mypy: disable-error-code="no-untyped-def,untyped-decorator,misc"
-"""The network as FP16 tensor-core kernels with FP32 sums. Maps are N x rows x columns x 16.
+# mypy: disable-error-code="no-untyped-def,untyped-decorator,misc,assignment"
+"""The layers as FP16 tensor-core kernels with FP32 sums. Maps are N x rows x columns x 16.
 
-Each program takes BLOCK groups of pixels, numbered through the whole batch so that no block is
-wasted at a row's end. srmgap.backends.gpu.fused_plan lays out the weights and the launches.
+A program walks down its band and reads each input row once. That row adds to the sums of every
+output row that sees it, and completes the oldest. srmgap.backends.gpu.fused_plan lays out the
+weights and the launches.
 """
 
 import triton
@@ -10,128 +11,157 @@ import triton.language as tl
 
 from srmgap import geometry
 from srmgap.backends.gpu import fused_plan as plan
+from srmgap_export.cuda import conversion
 
-BLOCK = tl.constexpr(plan.GROUPS_PER_BLOCK)
 CHANNELS = tl.constexpr(geometry.CHANNELS)
-CENTRE = tl.constexpr(geometry.INPUT_CENTRE)
-FIRST_GROUP, FIRST_DEPTH = tl.constexpr(plan.FIRST_GROUP), tl.constexpr(plan.FIRST_DEPTH)
-INNER_GROUP, INNER_DEPTH = tl.constexpr(plan.INNER_GROUP), tl.constexpr(plan.INNER_DEPTH)
-SPAN = tl.constexpr(plan.SPAN)
+FIRST_SIZE = tl.constexpr(geometry.KERNEL_SIZES[0])
+PIXEL, WINDOW = tl.constexpr(plan.PIXEL), tl.constexpr(plan.WINDOW)
+STRIP, PAIRS = tl.constexpr(plan.STRIP), tl.constexpr(plan.STRIP // 2)
 
 
 @triton.jit
-def _place(count, rows, columns, GROUP: tl.constexpr):
-    """For each group, as columns: whether it exists, its picture, its top row, its left pixel."""
-    group = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)[:, None]
-    across, down = tl.cdiv(columns, GROUP), tl.cdiv(rows, SPAN)
-    band = group // across
-    return group < count, band // down, band % down * SPAN, group % across * GROUP
+def _band(rows, band):
+    top = tl.program_id(1) * band
+    return top, tl.minimum(top + band, rows)
 
 
 @triton.jit
-def _matrix(weights, row, DEPTH: tl.constexpr, WIDE: tl.constexpr):
-    offsets = (row * DEPTH + tl.arange(0, DEPTH)[:, None]) * WIDE + tl.arange(0, WIDE)[None, :]
-    return tl.load(weights + offsets)
+def _own_row(y, top):
+    """Rows above the band have only part of their sums, so they are moved off the map."""
+    return tl.where(y >= top, y, -2)
 
 
 @triton.jit
-def _biases(bias, WIDE: tl.constexpr):
-    return (
-        tl.zeros((BLOCK, WIDE), tl.float32) + tl.load(bias + tl.arange(0, WIDE) % CHANNELS)[None, :]
-    )
+def _matrices(weights, COUNT: tl.constexpr, DEPTH: tl.constexpr):
+    offsets = tl.arange(0, DEPTH)[:, None] * CHANNELS + tl.arange(0, CHANNELS)[None, :]
+    matrices = ()
+    for index in tl.static_range(COUNT):
+        matrices += (tl.load(weights + index * DEPTH * CHANNELS + offsets),)
+    return matrices
 
 
 @triton.jit
-def _relu(sums):
-    return tl.maximum(sums, 0.0, propagate_nan=tl.PropagateNan.ALL)
+def _biases(bias, COUNT: tl.constexpr):
+    return tl.broadcast_to(tl.load(bias + tl.arange(0, CHANNELS))[None, :], (COUNT, CHANNELS))
 
 
 @triton.jit
-def first(source, target, weights, bias, count, rows, columns, height, width):
-    """Bytes, centred and reflected out to whole cells, through the 7x7 convolution and ReLU."""
-    RUN: tl.constexpr = FIRST_GROUP * CHANNELS
-    WIDE: tl.constexpr = SPAN * RUN
-    exists, picture, top, left = _place(count, rows, columns, FIRST_GROUP)
-    byte = tl.arange(0, FIRST_DEPTH)[None, :]
-    x = left - 3 + byte // 3
-    in_row = exists & (x >= 0) & (x < columns)
-    along = tl.minimum(x, 2 * (width - 1) - x) * 3 + byte % 3
-    sums = _biases(bias, WIDE)
-    for step in range(SPAN + 6):  # unrolled, its byte loads would spill
-        y = top + (step - 3)
-        start = (picture * height + tl.minimum(y, 2 * (height - 1) - y)) * width * 3
-        raw = tl.load(source + start + along, in_row & (y >= 0) & (y < rows), other=CENTRE)
-        sums = tl.dot(raw.to(tl.float16) - CENTRE, _matrix(weights, step, FIRST_DEPTH, WIDE), sums)
-    slot = tl.arange(0, WIDE)[None, :]
-    pixel = (picture * rows + top + slot // RUN) * columns + left
-    tl.store(target + pixel * CHANNELS + slot % RUN, _relu(sums).to(tl.float16), exists)
+def _place(y, x, rows, columns, DEPTH: tl.constexpr, RUN: tl.constexpr):
+    """In a map of DEPTH values a pixel: the offsets of RUN values from each x, and which exist."""
+    along = x[:, None] * DEPTH + tl.arange(0, RUN)[None, :]
+    down = tl.full((1, 1), y, tl.int32)  # Triton's interpreter cannot broadcast a scalar mask
+    exists = (along >= 0) & (along < columns * DEPTH) & ((down >= 0) & (down < rows))
+    return (tl.program_id(2) * rows + y) * columns * DEPTH + along, exists
 
 
 @triton.jit
-def _convolve(source, weights, bias, rows, columns, exists, picture, top, left):
-    """A 3x3 convolution and ReLU on 2x2 pixels: the upper pair and the lower, each BLOCK x 32."""
-    WIDE: tl.constexpr = INNER_GROUP * CHANNELS
-    along = (left - 1) * CHANNELS + tl.arange(0, INNER_DEPTH)[None, :]
-    in_row = exists & (along >= 0) & (along < columns * CHANNELS)
-    upper = _biases(bias, WIDE)
-    lower = upper
-    for step in tl.static_range(4):
-        y = top + (step - 1)
-        start = (picture * rows + y) * columns * CHANNELS
-        values = tl.load(source + start + along, in_row & (y >= 0) & (y < rows), other=0.0)
-        if step < 3:
-            upper = tl.dot(values, _matrix(weights, step, INNER_DEPTH, WIDE), upper)
-        if step > 0:
-            lower = tl.dot(values, _matrix(weights, step - 1, INNER_DEPTH, WIDE), lower)
-    return _relu(upper), _relu(lower)
+def _read(source, y, x, rows, columns, DEPTH: tl.constexpr, RUN: tl.constexpr):
+    offsets, exists = _place(y, x, rows, columns, DEPTH, RUN)
+    return tl.load(source + offsets, exists, other=0.0)
 
 
 @triton.jit
-def plain(source, target, weights, bias, count, rows, columns, height, width):
-    exists, picture, top, left = _place(count, rows, columns, INNER_GROUP)
-    upper, lower = _convolve(source, weights, bias, rows, columns, exists, picture, top, left)
-    along = left * CHANNELS + tl.arange(0, INNER_GROUP * CHANNELS)[None, :]
-    out = target + (picture * rows + top) * columns * CHANNELS + along
-    inside = exists & (along < columns * CHANNELS)
-    tl.store(out, upper.to(tl.float16), inside)
-    tl.store(out + columns * CHANNELS, lower.to(tl.float16), inside & (top + 1 < rows))
+def _write(target, values, y, x, rows, columns):
+    offsets, exists = _place(y, x, rows, columns, values.shape[1], values.shape[1])
+    tl.store(target + offsets, values.to(target.dtype.element_ty), exists)
 
 
 @triton.jit
-def pooled(source, target, weights, bias, count, rows, columns, height, width):
-    """A group is one pooling window, so its number is its place in the output."""
-    exists, picture, top, left = _place(count, rows, columns, INNER_GROUP)
-    upper, lower = _convolve(source, weights, bias, rows, columns, exists, picture, top, left)
-    mean = tl.sum(tl.reshape(upper + lower, (BLOCK, INNER_GROUP, CHANNELS)), 1) * 0.25
-    group = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)[:, None]
-    tl.store(
-        target + group * CHANNELS + tl.arange(0, CHANNELS)[None, :], mean.to(tl.float16), exists
-    )
+def _advance(pending, inputs, matrices, biases):
+    """Add one input row. Returns the output row that this completes, after ReLU, and the rest.
+
+    `pending` is the sums of the unfinished rows, newest first. Each row of the kernel has a matrix
+    for each of `inputs`.
+    """
+    earlier, sums = (biases,) + pending, ()  # noqa: RUF005 - Triton has no starred tuples
+    for row in tl.static_range(len(pending), -1, -1):
+        total = earlier[row]
+        for part in tl.static_range(len(inputs)):
+            total = tl.dot(inputs[part], matrices[row * len(inputs) + part], total)
+        sums = (total,) + sums  # noqa: RUF005
+    return tl.maximum(sums[len(pending)], 0.0, tl.PropagateNan.ALL), sums[: len(pending)]
 
 
 @triton.jit
-def _logits(features, head):
-    weighted = features * tl.load(head + tl.arange(0, INNER_GROUP * CHANNELS) % CHANNELS)[None, :]
-    return tl.sum(tl.reshape(weighted, (BLOCK, INNER_GROUP, CHANNELS)), 2) + tl.load(
-        head + CHANNELS
-    )
+def first(source, target, weights, bias, rows, columns, band, height, width):
+    """The 7x7 convolution. A matrix row is one pixel's window along an input row."""
+    REACH: tl.constexpr = FIRST_SIZE // 2
+    x = tl.program_id(0) * STRIP + tl.arange(0, STRIP)
+    top, bottom = _band(rows, band)
+    matrices, biases = _matrices(weights, FIRST_SIZE, WINDOW * PIXEL), _biases(bias, STRIP)
+    pending = (biases,) * (FIRST_SIZE - 1)
+    for y in range(top - 2 * REACH, bottom):
+        windows = _read(source, y + REACH, x - REACH, rows, columns, PIXEL, WINDOW * PIXEL)
+        done, pending = _advance(pending, (windows,), matrices, biases)
+        _write(target, done, _own_row(y, top), x, rows, columns)
 
 
 @triton.jit
-def head(source, target, weights, bias, count, rows, columns, height, width):
-    """The last convolution and the linear layer, whose weights follow the bias."""
-    exists, picture, top, left = _place(count, rows, columns, INNER_GROUP)
-    upper, lower = _convolve(source, weights, bias, rows, columns, exists, picture, top, left)
-    x = left + tl.arange(0, INNER_GROUP)[None, :]
-    out, inside = target + (picture * rows + top) * columns + x, exists & (x < columns)
-    tl.store(out, _logits(upper, bias + CHANNELS), inside)
-    tl.store(out + columns, _logits(lower, bias + CHANNELS), inside & (top + 1 < rows))
+def _inner(finish, source, target, weights, bias, rows, columns, band):
+    """A 3x3 convolution, two rows at a time. `finish` is given each square of 2x2 outputs."""
+    x = tl.program_id(0) * STRIP + 2 * tl.arange(0, PAIRS)
+    top, bottom = _band(rows, band)
+    matrices, biases = _matrices(weights, 9, CHANNELS), _biases(bias, PAIRS)
+    lefts, rights = (biases, biases), (biases, biases)
+    for y in range(top - 2, bottom, 2):
+        square = ()
+        for row in tl.static_range(2):
+            inputs = ()
+            for shift in tl.static_range(-1, 3):
+                inputs += (
+                    _read(source, y + row + 1, x + shift, rows, columns, CHANNELS, CHANNELS),
+                )
+            left, lefts = _advance(lefts, inputs[:3], matrices, biases)
+            right, rights = _advance(rights, inputs[1:], matrices, biases)
+            square += (left, right)
+        finish(square, target, bias, _own_row(y, top), x, rows, columns)
 
 
-# kernel: (function, the element types of its source and target)
+@triton.jit
+def _keep(square, target, bias, y, x, rows, columns):
+    for corner in tl.static_range(4):
+        _write(target, square[corner], y + corner // 2, x + corner % 2, rows, columns)
+
+
+@triton.jit
+def _pool(square, target, bias, y, x, rows, columns):
+    mean = (square[0] + square[1] + square[2] + square[3]) * 0.25
+    _write(target, mean, y // 2, x // 2, rows // 2, columns // 2)
+
+
+@triton.jit
+def _classify(square, target, bias, y, x, rows, columns):
+    """The linear layer's weights and bias follow the convolution's bias."""
+    linear, offset = _biases(bias + CHANNELS, PAIRS), tl.load(bias + 2 * CHANNELS)
+    logits = ()
+    for corner in tl.static_range(4):
+        logits += (tl.sum(square[corner] * linear, 1, keep_dims=True) + offset,)
+    _keep(logits, target, bias, y, x, rows, columns)
+
+
+@triton.jit
+def plain(source, target, weights, bias, rows, columns, band, height, width):
+    _inner(_keep, source, target, weights, bias, rows, columns, band)
+
+
+@triton.jit
+def pooled(source, target, weights, bias, rows, columns, band, height, width):
+    _inner(_pool, source, target, weights, bias, rows, columns, band)
+
+
+@triton.jit
+def head(source, target, weights, bias, rows, columns, band, height, width):
+    _inner(_classify, source, target, weights, bias, rows, columns, band)
+
+
+# kernel: (function, the element types of its source, target, weights and bias)
 KERNELS = {
-    "first": (first, "u8", "fp16"),
-    "plain": (plain, "fp16", "fp16"),
-    "pooled": (pooled, "fp16", "fp16"),
-    "head": (head, "fp16", "fp32"),
+    **{
+        kernel.__name__: (kernel, ("u8", "fp16", "i32", "fp32"))
+        for kernel in (conversion.bgr, conversion.bgrx, conversion.nv12)
+    },
+    "first": (first, ("fp16", "fp16", "fp16", "fp32")),
+    "plain": (plain, ("fp16", "fp16", "fp16", "fp32")),
+    "pooled": (pooled, ("fp16", "fp16", "fp16", "fp32")),
+    "head": (head, ("fp16", "fp32", "fp16", "fp32")),
 }

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from srmgap.backends.base import Backend, Options
-from srmgap.errors import BackendError, require
+from srmgap.backends.libraries import import_library
+from srmgap.errors import BackendError
 from srmgap.frames.arrays import Floats
 from srmgap.frames.frame import Frame
 from srmgap.model.file import INPUT_NAME, Model
 
 
 def open_session(onnx: bytes, threads: int, provider: Any = "CPUExecutionProvider") -> Any:
-    ort = require("onnxruntime", "Running an ONNX file", "onnxruntime")
+    ort = import_library("onnxruntime", "Running an ONNX file", "onnxruntime")
     options = ort.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4

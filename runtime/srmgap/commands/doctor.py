@@ -10,8 +10,9 @@ from typing import Any
 
 import srmgap
 from srmgap.backends.base import Options
+from srmgap.backends.encodings import encodings
 from srmgap.backends.gpu import driver, engines
-from srmgap.backends.registry import BACKENDS, open_backend
+from srmgap.backends.registry import BACKENDS, GPU_BACKENDS, open_backend
 from srmgap.commands.terminal import complain, say, say_json
 from srmgap.errors import SrmgapError
 from srmgap.model.file import Model
@@ -40,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
         "model": model.sha256,
         "gpu": gpu,
         "libraries": libraries,
-        "clashes": clashes(libraries, gpu.get("driver"), "tegra" in platform.release()),
+        "clashes": clashes(libraries, gpu.get("driver"), driver.is_jetson()),
         "backends": {name: _try(name, model, args.engine) for name in BACKENDS},
         "cache": str(engines.cache_folder()),
         "engines": [
@@ -97,7 +98,9 @@ def _try(name: str, model: Model, engine: Path | None) -> dict[str, Any]:
     except SrmgapError as error:
         return {"ready": False, "detail": str(error)}
     backend.close()
-    return {"ready": True, "detail": getattr(backend, "isa", "")}
+    taken = ", ".join(map(str, encodings(backend.formats, backend.colours)))
+    detail = f"takes {taken}" if name in GPU_BACKENDS else getattr(backend, "isa", "")
+    return {"ready": True, "detail": detail}
 
 
 def _print(report: dict[str, Any]) -> None:

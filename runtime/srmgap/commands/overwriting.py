@@ -7,11 +7,13 @@ from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
+from srmgap.backends.gpu import engines
 from srmgap.errors import ModelError, UsageError
-from srmgap.model.file import read_metadata
+from srmgap.model.file import read_metadata, read_variant
 
 MODEL, FP16_GRAPH, CHECKPOINT = "an srmgap model", "an FP16 graph", "a checkpoint"
 ENGINE, PAGE, PLOT, JSON = "an engine", "a web page", "a plot", "a JSON file"
+ENGINE_DESCRIPTION = "an engine's description"
 _LARGEST_MODEL = 16 << 20
 
 
@@ -19,19 +21,29 @@ def check_replaceable(path: Path, kind: str) -> None:
     """Call it before the work, so that a refusal costs no time."""
     if path.is_dir():
         raise UsageError(f"{path} is a folder; name a file")
-    if path.exists() and not (path.is_file() and (not path.stat().st_size or _TESTS[kind](path))):
-        found = next((k for k, test in _TESTS.items() if path.is_file() and test(path)), None)
+    if not path.exists() or (path.is_file() and not path.stat().st_size):
+        return
+    found = _kind_of(path) if path.is_file() else None
+    if found != kind:
         raise UsageError(
             f"{path} exists and is {found + ', ' if found else ''}not {kind}, "
             "so it was not replaced; choose another name"
         )
 
 
-def _precision(path: Path) -> str | None:
+def graph_kind(is_half: bool, variant: str) -> str:
+    """A graph with another input or other outputs is another kind: programs depend on them."""
+    if not variant:
+        return FP16_GRAPH if is_half else MODEL
+    return f"{FP16_GRAPH if is_half else 'a graph'} ({variant})"
+
+
+def _kind_of(path: Path) -> str | None:
+    content = _head(path, _LARGEST_MODEL)
     try:
-        return read_metadata(_head(path, _LARGEST_MODEL)).precision
+        return graph_kind(read_metadata(content).precision == "fp16", read_variant(content))
     except (ModelError, DecodeError, KeyError, TypeError, ValueError):
-        return None
+        return next((kind for kind, test in _TESTS.items() if test(path)), None)
 
 
 def _is_checkpoint(path: Path) -> bool:
@@ -39,8 +51,16 @@ def _is_checkpoint(path: Path) -> bool:
 
 
 def _is_engine(path: Path) -> bool:
-    has_description = path.with_name(f"{path.name}.json").exists()
-    return has_description and not _precision(path) and not _is_checkpoint(path)
+    description = engines.description_path(path)
+    return description.is_file() and _is_engine_description(description)
+
+
+def _is_engine_description(path: Path) -> bool:
+    try:
+        engines.parse_description(_head(path, _LARGEST_MODEL))
+    except ModelError:
+        return False
+    return True
 
 
 def _is_json(path: Path) -> bool:
@@ -55,12 +75,12 @@ def _head(path: Path, size: int) -> bytes:
         return file.read(size)
 
 
+# The first that passes names the file's kind.
 _TESTS: dict[str, Callable[[Path], bool]] = {
-    MODEL: lambda path: _precision(path) == "fp32",
-    FP16_GRAPH: lambda path: _precision(path) == "fp16",
     CHECKPOINT: _is_checkpoint,
-    ENGINE: _is_engine,
+    ENGINE_DESCRIPTION: _is_engine_description,
+    JSON: _is_json,
     PAGE: lambda path: _head(path, 14).lower() == b"<!doctype html",
     PLOT: lambda path: b"matplotlib" in _head(path, 1 << 20).lower(),
-    JSON: _is_json,
+    ENGINE: _is_engine,
 }

@@ -24,7 +24,8 @@ from srmgap.system.files import PathLike, write_atomically
 SHIPPED_MODEL = Path(__file__).parents[1] / "data" / "model.onnx"
 SHIPPED_CHECKPOINT = SHIPPED_MODEL.with_name("checkpoint.pt")
 INPUT_NAME, OUTPUT_NAME = "frames", "logits"
-_METADATA_KEY = "srmgap"
+SCORED_NAMES = "score", "tampered"  # the further outputs of `srmgap export --scored`
+_METADATA_KEY, _VARIANT_KEY = "srmgap", "srmgap.variant"
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,11 @@ class Model:
         try:
             proto = OnnxModel.FromString(content)
             metadata = read_metadata(content)
+            if variant := read_variant(content):
+                raise ModelError(
+                    f"this graph ({variant}) is for other tools; give srmgap the model that it "
+                    "was exported from"
+                )
             if metadata.precision != "fp32":
                 raise ModelError("this FP16 graph is for other tools; give srmgap the FP32 model")
             weights = _read_weights({item.name: item.raw_data for item in proto.graph.initializer})
@@ -111,19 +117,31 @@ def is_checkpoint(content: bytes) -> bool:
     return content.startswith(b"PK\x03\x04")
 
 
-def attach_metadata(onnx: bytes, metadata: Metadata) -> bytes:
+def attach_metadata(onnx: bytes, metadata: Metadata, variant: str = "") -> bytes:
+    """`variant` names what sets a graph's input or outputs apart from a model's."""
     proto = OnnxModel.FromString(onnx)
-    entries = [entry for entry in proto.metadata_props if entry.key == _METADATA_KEY]
-    entry = entries[0] if entries else proto.metadata_props.add(key=_METADATA_KEY)
-    entry.value = json.dumps(msgspec.to_builtins(metadata))
+    ours = {_METADATA_KEY: json.dumps(msgspec.to_builtins(metadata)), _VARIANT_KEY: variant}
+    entries = _entries(onnx) | ours
+    del proto.metadata_props[:]
+    for key, value in entries.items():
+        if value:
+            proto.metadata_props.add(key=key, value=value)
     return bytes(proto.SerializeToString())
 
 
+def read_variant(onnx: bytes) -> str:
+    return _entries(onnx).get(_VARIANT_KEY, "")
+
+
 def read_metadata(onnx: bytes) -> Metadata:
-    entries = {entry.key: entry.value for entry in OnnxModel.FromString(onnx).metadata_props}
+    entries = _entries(onnx)
     if _METADATA_KEY not in entries:
         raise ModelError("this is not a model written by `srmgap export`, or it is cut off")
     return validated(json.loads(entries[_METADATA_KEY]), Metadata)
+
+
+def _entries(onnx: bytes) -> dict[str, str]:
+    return {entry.key: entry.value for entry in OnnxModel.FromString(onnx).metadata_props}
 
 
 @functools.cache

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from srmgap.backends.base import Backend, Options
-from srmgap.backends.gpu.device_array import DeviceArray
+from srmgap.backends.encodings import Encoding
+from srmgap.backends.gpu.device_array import DeviceArray, has_whole_rows
 from srmgap.backends.gpu.driver import Context, api, call, find_gpu
 from srmgap.backends.gpu.memory import Allocation, Stream, copy_rows, pinned_bytes
 from srmgap.backends.gpu.transfers import Transfers
@@ -30,6 +31,11 @@ class Shape(NamedTuple):
     batch: int
     height: int
     width: int
+    encoding: Encoding
+
+    @property
+    def frames(self) -> tuple[int, ...]:
+        return self.encoding.array_shape(self.batch, self.height, self.width)
 
     @property
     def logits(self) -> tuple[int, int, int]:
@@ -91,12 +97,13 @@ class GpuBackend(Backend):
         return self._buffers[name].address
 
     def run(self, frames: Sequence[Frame]) -> Floats:
-        shape = Shape(len(frames), frames[0].height, frames[0].width)
-        count = shape.batch * shape.logits[1] * shape.logits[2]
+        first = frames[0]
+        shape = Shape(len(frames), first.height, first.width, Encoding(first.format, first.colour))
+        count = math.prod(shape.logits)
         with self._context.current():
             launch = self._launch_for(shape, count)
             self._mark(0)
-            sources = [self._upload(frame.planes[0], index) for index, frame in enumerate(frames)]
+            sources = self._upload([plane for frame in frames for plane in frame.planes])
             self._mark(1)
             if launch.graph is None:
                 launch.enqueue()
@@ -149,27 +156,26 @@ class GpuBackend(Backend):
             self._forget_launches(keep=MOST_GRAPHS - 1)
             if len(self._logits) < count:
                 self._logits = pinned_bytes(self.gpu, 4 * count).view(np.float32)
-            frames = self.buffer("frames", shape.batch * shape.height * shape.width * 3)
+            frames = self.buffer("frames", math.prod(shape.frames))
             self._launches[shape] = self.prepare(shape, frames, self.buffer("logits", 4 * count))
         self._launches.move_to_end(shape)
         return self._launches[shape]
 
-    def _upload(self, frame: Any, index: int) -> Any:
-        """Returns what the copy reads, which must outlive it."""
-        height, width = frame.shape[:2]
-        if isinstance(frame, DeviceArray) and not frame.is_packed_bgr:
-            frame = np.asarray(frame)
-        if isinstance(frame, DeviceArray):
-            address = frame.address
-            if frame.stream is not None:
-                self.stream.wait_for(frame.stream)
-        else:  # the driver reads pinned memory directly, and stages any other itself
-            if frame.strides[1:] != (3, 1) or frame.strides[0] < 3 * width:
-                frame = np.ascontiguousarray(frame)
-            address = frame.ctypes.data
-        target = self._buffers["frames"].address + index * height * width * 3
-        copy_rows(target, address, frame.strides[0], 3 * width, height, self.stream.handle)
-        return frame
+    def _upload(self, planes: Sequence[Any]) -> list[Any]:
+        """Pack planes end to end. Returns what the copies read, which must outlive them."""
+        target = self._buffers["frames"].address
+        sources = [p if has_whole_rows(p) else np.ascontiguousarray(p) for p in planes]
+        for plane in sources:
+            if isinstance(plane, DeviceArray):
+                address = plane.address
+                if plane.stream is not None:
+                    self.stream.wait_for(plane.stream)
+            else:  # the driver reads pinned memory directly, and stages any other itself
+                address = plane.ctypes.data
+            rows, row_bytes = plane.shape[0], math.prod(plane.shape[1:])
+            copy_rows(target, address, plane.strides[0], row_bytes, rows, self.stream.handle)
+            target += rows * row_bytes
+        return sources
 
     def _capture(self, launch: Launch) -> Any:
         """None if the work cannot be captured; it is then queued afresh for each frame."""

@@ -49,12 +49,6 @@ class DeviceArray:
         strides = self.strides[0], *_packed_strides(shape)[1:]
         return dataclasses.replace(self, shape=shape, strides=strides)
 
-    @property
-    def is_packed_bgr(self) -> bool:
-        """Rows may be padded."""
-        has_pixels = self.shape[2:] == (3,) and self.strides[1:] == (3, 1)
-        return has_pixels and self.strides[0] >= 3 * self.shape[1]
-
     def __getitem__(self, slices: slice | tuple[slice, ...]) -> "DeviceArray":
         address, shape, strides = self.address, list(self.shape), list(self.strides)
         for axis, part in enumerate(slices if isinstance(slices, tuple) else (slices,)):
@@ -72,6 +66,12 @@ class DeviceArray:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Pixels:
         return self.download(self)
+
+
+def has_whole_rows(array: DeviceArray | Pixels) -> bool:
+    """Whether one pitched copy can take it: each row is a run of bytes, after the one above."""
+    row_bytes, *within_row = _packed_strides(array.shape)
+    return list(array.strides[1:]) == within_row and array.strides[0] >= row_bytes
 
 
 def _packed_strides(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -2,13 +2,15 @@
 
 import ctypes
 import functools
+import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from srmgap.errors import BackendError, UnavailableError, require
+from srmgap.backends.libraries import import_library
+from srmgap.errors import BackendError, UnavailableError
 
 
 @functools.cache
@@ -21,8 +23,12 @@ def is_installed() -> bool:
     return True
 
 
+def is_jetson() -> bool:
+    return "tegra" in platform.release()
+
+
 def api() -> Any:
-    return require("cuda.bindings.driver", "Running on a GPU", "cu13")
+    return import_library("cuda.bindings.driver", "Running on a GPU", "cuda")
 
 
 def call(name: str, *arguments: Any) -> Any:
@@ -43,6 +49,7 @@ class Gpu:
     name: str
     arch: int  # 87 for sm_87
     driver: str  # the newest CUDA that it runs
+    multiprocessors: int
     device: Any
 
 
@@ -55,16 +62,18 @@ def find_gpu() -> Gpu:
         device = call("cuDeviceGet", 0)
     except (BackendError, RuntimeError) as error:
         raise UnavailableError(f"no usable NVIDIA GPU: {error}") from error
-    major, minor = (
+    major, minor, multiprocessors = (
         call("cuDeviceGetAttribute", getattr(api().CUdevice_attribute, name), device)
         for name in (
             "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR",
             "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR",
+            "CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT",
         )
     )
     name = call("cuDeviceGetName", 256, device).partition(b"\0")[0].decode()
     version = call("cuDriverGetVersion")
-    return Gpu(name, 10 * major + minor, f"{version // 1000}.{version % 1000 // 10}", device)
+    cuda = f"{version // 1000}.{version % 1000 // 10}"
+    return Gpu(name, 10 * major + minor, cuda, multiprocessors, device)
 
 
 class Context:

@@ -9,24 +9,30 @@ import shlex
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Literal
 
+import msgspec
 from platformdirs import user_cache_path
 
+from srmgap.backends.encodings import BGR, Encoding, encodings
 from srmgap.errors import ModelError, UnavailableError
+from srmgap.frames.formats import YUV_FORMATS
+from srmgap.geometry import MIN_SIDE
 from srmgap.model.file import SHIPPED_MODEL, Model
 from srmgap.model.metadata import check_format_version
 from srmgap.system.files import write_atomically, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 had no `input`, `colour` or `scored`
 SUFFIXES = {"tensorrt": ".engine", "cuda": ".kernels"}
 _MEANINGS = {"backend": "backend", "weights_id": "model", "gpu": "GPU", "library": "library"}
+_Side = Annotated[int, msgspec.Meta(ge=MIN_SIDE)]
 
 
 @dataclass(frozen=True)
 class Target:
     """All that must be the same where an engine is built and where it runs."""
 
-    backend: str
+    backend: Literal["tensorrt", "cuda"]
     weights_id: str | None  # None: any weights
     gpu: str | None  # None: any GPU that the library supports
     library: str
@@ -35,11 +41,24 @@ class Target:
 @dataclass(frozen=True)
 class Description(Target):
     precision: str = "fp16"
-    size: tuple[int, int] | None = None  # width and height that it is tuned for
-    max_size: tuple[int, int] | None = None
-    max_batch: int = 1
+    size: tuple[_Side, _Side] | None = None  # width and height that it is tuned for
+    max_size: tuple[_Side, _Side] | None = None
+    max_batch: Annotated[int, msgspec.Meta(ge=1)] = 1
+    input: str = BGR.format
+    colour: str = BGR.colour
+    scored: bool = False  # whether it also gives a score, and a verdict by a fixed threshold
     sha256: str = ""
     format_version: int = FORMAT_VERSION
+
+    def __post_init__(self) -> None:
+        if self.encoding not in encodings():
+            raise ValueError(f"no engine takes {self.input} {self.colour}")
+        if self.backend == "tensorrt" and self.max_size is None:
+            raise ValueError("a TensorRT engine has a largest size")
+
+    @property
+    def encoding(self) -> Encoding:
+        return Encoding(self.input, self.colour)
 
 
 def cache_folder() -> Path:
@@ -51,6 +70,8 @@ def cache_path(description: Description) -> Path:
     if description.size and description.max_size:
         parts += ["{}x{}".format(*size) for size in (description.size, description.max_size)]
         parts.append(f"batch{description.max_batch}")
+    if description.encoding != BGR:
+        parts.append(str(description.encoding))
     name = "_".join([*parts, description.gpu or "any", description.library])
     return cache_folder() / (re.sub(r"[^\w.]+", "-", name) + SUFFIXES[description.backend])
 
@@ -69,10 +90,26 @@ def description_path(engine: Path) -> Path:
     return engine.with_name(f"{engine.name}.json")
 
 
+def bgr_path(engine: Path) -> Path:
+    """Beside an engine for a camera's format lies one for BGR, which takes all other frames."""
+    return engine.with_name(f"{engine.stem}.bgr{engine.suffix}")
+
+
 def save(path: Path, content: bytes, description: Description) -> None:
     write_atomically(path, content)
     hashed = dataclasses.replace(description, sha256=hashlib.sha256(content).hexdigest())
     write_json(description_path(path), dataclasses.asdict(hashed))
+
+
+def parse_description(content: bytes) -> Description:
+    try:
+        fields = json.loads(content)
+        check_format_version(fields["format_version"], FORMAT_VERSION)
+        return msgspec.convert(fields, Description)
+    except (KeyError, TypeError, ValueError, msgspec.ValidationError) as error:
+        raise ModelError(
+            f"the file is damaged ({error}). Delete it and its engine, and export again"
+        ) from error
 
 
 def read_description(engine: Path) -> Description:
@@ -80,37 +117,65 @@ def read_description(engine: Path) -> Description:
     if not engine.is_file():
         raise ModelError(f"{engine}: no such file")
     try:
-        fields = json.loads(path.read_bytes())
-        check_format_version(fields["format_version"], FORMAT_VERSION)
-        return Description(**fields)
-    except (OSError, KeyError, TypeError, ValueError) as error:
-        raise ModelError(
-            f"{path} is missing or damaged. Copy it with the engine, or run `srmgap export` again"
-        ) from error
+        return parse_description(path.read_bytes())
+    except OSError as error:
+        raise ModelError(f"{path}: {error.strerror}. Copy it with the engine") from error
+    except ModelError as error:
+        raise ModelError(f"{path}: {error}") from error
 
 
-def load(named: Path | None, here: Target, model: Model) -> tuple[bytes, Description]:
-    """The named engine, or the newest in the cache that fits."""
-    path = named or next((path for path, built in cached() if not _misfits(built, here)), None)
-    if path is None:
-        stale = [_misfits(built, here) for _, built in cached() if built.backend == here.backend]
-        why = f" (the last one was {stale[0]})" if stale else ""
+def load(named: Path | None, here: Target, model: Model) -> list[tuple[bytes, Description]]:
+    """The named engine or those in the cache that fit: one for each input, BGR among them."""
+    paths = [named] if named else _choose_from_cache(here, model)
+    asked = read_description(paths[0])
+    if named and asked.encoding != BGR:
+        paths.append(bgr_path(named))
+    loaded = []
+    for path in paths:
+        if not path.exists():
+            raise ModelError(f"{path} is missing. Copy it with {named}: it takes the other formats")
+        description, content = read_description(path), path.read_bytes()
+        problem = _misfits(description, here)
+        if not problem and hashlib.sha256(content).hexdigest() != description.sha256:
+            problem = "cut off or damaged"
+        if not problem and named and path != named and description.encoding != BGR:
+            problem = f"for {description.encoding}, not for bgr"
+        if problem:
+            command = build_command(here, model, named, asked if named else description)
+            raise ModelError(f"{path} is {problem}. Rebuild it: {command}")
+        loaded.append((content, description))
+    return loaded
+
+
+def build_command(
+    here: Target, model: Model, output: Path | None, like: Description | None = None
+) -> str:
+    words = ["srmgap", "export"]
+    words += [] if model.path in (None, SHIPPED_MODEL) else [str(model.path)]
+    words += ["--format", here.backend]
+    if like and like.encoding != BGR:
+        words += ["--input", like.input]
+        words += ["--colour", like.colour] if like.input in YUV_FORMATS else []
+    words += ["--scored"] if like and like.scored else []
+    return shlex.join(words + (["-o", str(output)] if output else []))
+
+
+def _choose_from_cache(here: Target, model: Model) -> list[Path]:
+    """The newest for BGR, and the newest with the same limits for each camera format."""
+    ours = [(p, built) for p, built in cached() if built.backend == here.backend]
+    fitting = [(p, built) for p, built in ours if not built.scored and not _misfits(built, here)]
+    main = next((built for _, built in fitting if built.encoding == BGR), None)
+    if main is None:
+        stale = next(filter(None, (_misfits(built, here) for _, built in ours)), None)
+        why = f" (the last one was {stale})" if stale else ""
         raise UnavailableError(
             f"no engine fits{why}. Build one: {build_command(here, model, None)}"
         )
-    description, content = read_description(path), path.read_bytes()
-    problem = _misfits(description, here)
-    if not problem and hashlib.sha256(content).hexdigest() != description.sha256:
-        problem = "cut off or damaged"
-    if problem:
-        raise ModelError(f"{path} is {problem}. Rebuild it: {build_command(here, model, named)}")
-    return content, description
-
-
-def build_command(here: Target, model: Model, output: Path | None) -> str:
-    source = [] if model.path in (None, SHIPPED_MODEL) else [str(model.path)]
-    target = ["-o", str(output)] if output else []
-    return shlex.join(["srmgap", "export", *source, "--format", here.backend, *target])
+    newest: dict[Encoding, Path] = {}
+    for path, built in fitting:
+        if (built.max_size, built.max_batch) == (main.max_size, main.max_batch):
+            newest.setdefault(built.encoding, path)
+    return list(newest.values())
 
 
 def _misfits(built: Target, here: Target) -> str:

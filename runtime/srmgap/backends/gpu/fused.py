@@ -8,10 +8,12 @@ import zipfile
 import numpy as np
 
 from srmgap.backends.base import Options
+from srmgap.backends.encodings import GPU_FORMATS
 from srmgap.backends.gpu import engines, fused_plan
 from srmgap.backends.gpu.backend import GpuBackend, Launch, Shape
 from srmgap.backends.gpu.driver import api, call
 from srmgap.backends.gpu.memory import copy_rows
+from srmgap.frames.formats import COLOURS
 from srmgap.model.file import Model
 
 MANIFEST = "manifest.json"  # in the archive, beside a cubin for each kernel
@@ -30,10 +32,11 @@ def fit(arch: int) -> engines.Target:
 
 class FusedBackend(GpuBackend):
     name = "cuda"
+    formats, colours = GPU_FORMATS, COLOURS
     max_batch = 256
 
     def load(self, model: Model, options: Options) -> None:
-        content, _ = engines.load(options.engine, fit(self.gpu.arch), model)
+        ((content, _),) = engines.load(options.engine, fit(self.gpu.arch), model)
         self._kernels = {}
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             for name, kernel in json.loads(archive.read(MANIFEST)).items():
@@ -45,19 +48,20 @@ class FusedBackend(GpuBackend):
                 self._kernels[name] = function, kernel["threads"], kernel["shared"]
         weights, biases = fused_plan.pack(model.weights)
         self._constants = self._constant("weights", weights), self._constant("biases", biases)
+        self._yuv_rules = {c: self._constant(c, fused_plan.pack_yuv_rule(c)) for c in self.colours}
 
     def prepare(self, shape: Shape, frames: int, logits: int) -> Launch:
-        even, odd = fused_plan.map_bytes(*shape)
+        batch, height, width, (format, colour) = shape
+        even, odd = fused_plan.map_bytes(batch, height, width)
         maps = self.buffer("even layers", even), self.buffer("odd layers", odd)
-        plan = fused_plan.steps(
-            *shape, fused_plan.Addresses(frames, logits, maps, *self._constants)
-        )
+        at = fused_plan.Addresses(frames, logits, maps, *self._constants, self._yuv_rules[colour])
+        plan = fused_plan.steps(batch, height, width, format, at, self.gpu.multiprocessors)
 
         def enqueue() -> None:
             for step in plan:
                 function, threads, shared = self._kernels[step.kernel]
                 parameters = (*step.arguments, *[0] * _HIDDEN_POINTERS), PARAMETER_TYPES
-                geometry = step.blocks, 1, 1, threads, 1, 1
+                geometry = *step.grid, threads, 1, 1
                 call(
                     "cuLaunchKernel", function, *geometry, shared, self.stream.handle, parameters, 0
                 )

@@ -1,7 +1,8 @@
 """What the fused kernels are launched with. Their source is in srmgap_export.cuda.
 
-A tensor core wants wide matrices, and 16 channels are narrow. So a matrix row is a group of
-neighbouring pixels, and the weights are repeated, shifted, for each pixel of the group.
+The first launch converts a frame to centred FP16, reflected out to whole cells. Each later one is
+a layer. A block is one warp: it fetches the layer's weights once, and walks down a band of
+rows in a strip of columns. The grid is strips x bands x frames.
 """
 
 from typing import NamedTuple
@@ -9,24 +10,27 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from srmgap.backends.encodings import yuv_rule
 from srmgap.frames.arrays import Floats
 from srmgap.geometry import CELL, CHANNELS, KERNEL_SIZES, POOLED_LAYERS, cells
 from srmgap.model.file import Weights
 from srmgap.model.half import to_half
 
-INTERFACE = "srmgap kernels 1"  # changes whenever compiled kernels would no longer fit this plan
-FIRST_GROUP, FIRST_DEPTH = 4, 32  # columns in a group; the 30 bytes they see in a row, padded
-INNER_GROUP, INNER_DEPTH = 2, 64
-GROUPS_PER_BLOCK = 64
-SPAN = 2  # rows in a group
+INTERFACE = "srmgap kernels 2"  # changes whenever compiled kernels would no longer fit this plan
+PIXEL = 4  # values in a converted pixel: a fourth, of zero, aligns it for wide loads
+WINDOW = 8  # pixels that the first layer reads along a row: its seven, and one with no weight
+STRIP = 32  # columns that a layer's block computes
+CONVERTED_STRIP, CONVERTED_BAND = 128, 4
 # Every kernel takes these: four pointers, then five 32-bit integers.
-PARAMETERS = ("source", "target", "weights", "bias", "count", "rows", "columns", "height", "width")
+PARAMETERS = ("source", "target", "weights", "bias", "rows", "columns", "band", "height", "width")
 POINTERS = 4
+_MOST_BAND = 64
+_BLOCKS_PER_MULTIPROCESSOR = 8  # as many as its registers hold at once, whatever the kernel
 
 
 class Step(NamedTuple):
     kernel: str
-    blocks: int
+    grid: tuple[int, int, int]
     arguments: tuple[int, ...]
 
 
@@ -36,50 +40,53 @@ class Addresses(NamedTuple):
     maps: tuple[int, int]  # layers alternate between the two
     weights: int
     biases: int
+    yuv_rule: int
 
 
 def pack(weights: Weights) -> tuple[NDArray[np.float16], Floats]:
-    """All the matrices in FP16, and all the biases, followed by the head, in FP32."""
-    first, *inner = (to_half(kernel) for kernel, _ in weights.layers)
-    rows = _spread(first, FIRST_GROUP, FIRST_DEPTH)
-    # The first layer takes both rows of a group in one product.
-    shifted = [np.pad(rows, ((y, SPAN - 1 - y), (0, 0), (0, 0), (0, 0))) for y in range(SPAN)]
-    matrices = [np.stack(shifted, 2), *(_spread(k, INNER_GROUP, INNER_DEPTH) for k in inner)]
+    """The kernels in FP16 as rows x columns x inputs x outputs; the biases and the head in FP32."""
+    first, *inner = (to_half(kernel).transpose(2, 3, 1, 0) for kernel, _ in weights.layers)
+    first = np.pad(first, ((0, 0), (0, WINDOW - len(first)), (0, PIXEL - 3), (0, 0)))
     biases = [bias for _, bias in weights.layers]
-    return np.concatenate(matrices, axis=None), np.concatenate([*biases, *weights.head])
+    return np.concatenate([first, *inner], axis=None), np.concatenate([*biases, *weights.head])
 
 
-def _spread(kernel: NDArray[np.float16], group: int, depth: int) -> NDArray[np.float16]:
-    """For each kernel row, a matrix from a run of input values to a group's outputs."""
-    _, inputs, size, _ = kernel.shape
-    taps = kernel.transpose(2, 3, 1, 0).reshape(size, size * inputs, CHANNELS)
-    matrix = np.zeros((size, depth, group, CHANNELS), np.float16)
-    for pixel in range(group):
-        matrix[:, pixel * inputs : (pixel + size) * inputs, pixel] = taps
-    return matrix
+def pack_yuv_rule(colour: str) -> NDArray[np.int32]:
+    return np.hstack(yuv_rule(colour)).astype(np.int32)
 
 
 def map_bytes(batch: int, height: int, width: int) -> tuple[int, int]:
-    full = batch * cells(height) * cells(width) * CELL**2 * CHANNELS * 2
-    return full, full // 4
+    """The smaller map also holds the converted frame."""
+    pixels = batch * cells(height) * cells(width) * CELL**2
+    return pixels * CHANNELS * 2, pixels * max(CHANNELS // 4, PIXEL) * 2
 
 
-def steps(batch: int, height: int, width: int, at: Addresses) -> list[Step]:
+def steps(
+    batch: int, height: int, width: int, format: str, at: Addresses, multiprocessors: int
+) -> list[Step]:
     rows, columns = cells(height) * CELL, cells(width) * CELL
-    source, weights = at.frames, at.weights
-    plan = []
+
+    def step(kernel: str, strip: int, band: int, *pointers: int) -> Step:
+        grid = -(-columns // strip), -(-rows // band), batch
+        return Step(kernel, grid, (*pointers, rows, columns, band, height, width))
+
+    source, weights = at.maps[1], at.weights
+    plan = [step(format, CONVERTED_STRIP, CONVERTED_BAND, at.frames, source, at.yuv_rule, 0)]
     for index, size in enumerate(KERNEL_SIZES):
         is_last, is_pooled = index == len(KERNEL_SIZES) - 1, index in POOLED_LAYERS
         kernel = "head" if is_last else "pooled" if is_pooled else "plain" if index else "first"
-        count = batch * -(-rows // SPAN) * -(-columns // (INNER_GROUP if index else FIRST_GROUP))
-        values = size * INNER_DEPTH * INNER_GROUP
-        if not index:
-            values = (size + SPAN - 1) * FIRST_DEPTH * SPAN * FIRST_GROUP
         target = at.logits if is_last else at.maps[index % 2]
-        pointers = source, target, weights, at.biases + 4 * CHANNELS * index
-        blocks = -(-count // GROUPS_PER_BLOCK)
-        plan.append(Step(kernel, blocks, (*pointers, count, rows, columns, height, width)))
-        source, weights = target, weights + 2 * values * CHANNELS
+        band = _band(rows, batch * -(-columns // STRIP), multiprocessors)
+        bias = at.biases + 4 * CHANNELS * index
+        plan.append(step(kernel, STRIP, band, source, target, weights, bias))
+        source = target
+        weights += 2 * size * (size * CHANNELS if index else WINDOW * PIXEL) * CHANNELS
         if is_pooled:
             rows, columns = rows // 2, columns // 2
     return plan
+
+
+def _band(rows: int, strips: int, multiprocessors: int) -> int:
+    """An even height that just fills the GPU. Taller is cheaper: bands repeat their edge rows."""
+    bands = max(multiprocessors * _BLOCKS_PER_MULTIPROCESSOR // strips, -(-rows // _MOST_BAND))
+    return -(-rows // (2 * bands)) * 2

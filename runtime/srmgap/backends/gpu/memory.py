@@ -44,12 +44,14 @@ def copy_rows(
     if source_pitch == row_bytes or rows == 1:
         call("cuMemcpyAsync", target, source, row_bytes * rows, stream)
         return
-    copy = api().CUDA_MEMCPY2D()
+    # Within the device, the 2-D call may refuse a pitch that the driver did not choose itself.
+    copy = api().CUDA_MEMCPY3D()
     copy.srcMemoryType = copy.dstMemoryType = api().CUmemorytype.CU_MEMORYTYPE_UNIFIED
     copy.srcDevice, copy.srcPitch = source, source_pitch
     copy.dstDevice, copy.dstPitch = target, row_bytes
-    copy.WidthInBytes, copy.Height = row_bytes, rows
-    call("cuMemcpy2DAsync", copy, stream)
+    copy.srcHeight = copy.dstHeight = rows
+    copy.WidthInBytes, copy.Height, copy.Depth = row_bytes, rows, 1
+    call("cuMemcpy3DAsync", copy, stream)
 
 
 class Stream:

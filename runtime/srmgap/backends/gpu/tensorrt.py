@@ -2,31 +2,42 @@
 
 import importlib.util
 import logging
-from typing import Any
+from typing import Any, NamedTuple
 
 from srmgap.backends.base import Options
+from srmgap.backends.encodings import Encoding
 from srmgap.backends.gpu import engines
 from srmgap.backends.gpu.backend import GpuBackend, Launch, Shape
-from srmgap.backends.gpu.driver import Gpu
-from srmgap.errors import BackendError, ModelError, require
-from srmgap.model.file import INPUT_NAME, OUTPUT_NAME, Model
+from srmgap.backends.gpu.driver import is_jetson
+from srmgap.backends.libraries import import_library
+from srmgap.errors import BackendError, ModelError
+from srmgap.frames.formats import YUV_FORMATS
+from srmgap.model.file import INPUT_NAME, OUTPUT_NAME, SCORED_NAMES, Model
 
+TURING = 75
 _log = logging.getLogger(__name__)
 _loggers: dict[str, Any] = {}  # TensorRT keeps the first logger for the life of the process
+_JETSON_ADVICE = (
+    ". TensorRT comes with JetPack: apt install nvidia-jetpack, and on JetPack 6 also "
+    "nvidia-l4t-dla-compiler. In a container, use the NVIDIA runtime"
+)
 
 
 def library() -> Any:
     only_rtx = not importlib.util.find_spec("tensorrt") and importlib.util.find_spec("tensorrt_rtx")
-    return require("tensorrt_rtx" if only_rtx else "tensorrt", "TensorRT", "cu13")
+    extra, advice = ("jetson", _JETSON_ADVICE) if is_jetson() else ("cu13", "")
+    return import_library("tensorrt_rtx" if only_rtx else "tensorrt", "TensorRT", extra, advice)
 
 
 def is_rtx(trt: Any) -> bool:
     return bool(trt.__name__ == "tensorrt_rtx")
 
 
-def fit(trt: Any, model: Model, gpu: Gpu | None) -> engines.Target:
-    """TensorRT-RTX finishes its engines on the GPU that loads them."""
-    name = None if gpu is None or is_rtx(trt) else f"{gpu.name} sm_{gpu.arch}"
+def fit(trt: Any, model: Model, gpu_name: str, arch: int | None) -> engines.Target:
+    """TensorRT-RTX finishes an engine on the GPU that loads it; only Turing needs its own."""
+    name = f"{gpu_name} sm_{arch}"
+    if is_rtx(trt):
+        name = f"sm_{TURING}" if arch == TURING else "sm_80 and later"
     version = f"{trt.__name__} {trt.__version__}"
     return engines.Target("tensorrt", model.metadata.weights_id, name, version)
 
@@ -45,45 +56,81 @@ def logger(trt: Any) -> Any:
     return _loggers.setdefault(trt.__name__, Logger())
 
 
+class _Loaded(NamedTuple):
+    # A tuple lets go of its last field first, so each of these outlives those below it.
+    engine: Any
+    kernel_cache: Any  # TensorRT-RTX's
+    context_settings: Any  # what its execution contexts are made with
+    is_scored: bool
+
+
 class TensorRtBackend(GpuBackend):
+    """An engine has one input, so there is an engine for each format that stays on the GPU."""
+
     name = "tensorrt"
 
     def load(self, model: Model, options: Options) -> None:
         self._trt = library()
-        here = fit(self._trt, model, self.gpu)
-        content, description = engines.load(options.engine, here, model)
+        here = fit(self._trt, model, self.gpu.name, self.gpu.arch)
+        found = engines.load(options.engine, here, model)
         self._logger = logger(self._trt)
         self._runtime = self._trt.Runtime(self._logger)
-        self._engine = self._runtime.deserialize_cuda_engine(content)
+        self._engines: dict[Encoding, _Loaded] = {}
         self.cleanup.callback(self._unload)
-        if self._engine is None:
-            raise ModelError(
-                f"TensorRT refused the engine ({self._logger.last_error}). "
-                f"Rebuild it: {engines.build_command(here, model, options.engine)}"
-            )
-        assert description.max_size is not None
-        self.max_width, self.max_height = description.max_size
-        self.max_batch = description.max_batch
+        for content, built in found:
+            engine = self._runtime.deserialize_cuda_engine(content)
+            if engine is None:
+                like = found[0][1] if options.engine else built
+                raise ModelError(
+                    f"TensorRT refused the engine ({self._logger.last_error}). "
+                    f"Rebuild it: {engines.build_command(here, model, options.engine, like)}"
+                )
+            self._engines[built.encoding] = _Loaded(engine, *self._settings(engine), built.scored)
+        self.formats = tuple(sorted({format for format, _ in self._engines}))
+        self.colours = tuple(colour for format, colour in self._engines if format in YUV_FORMATS)
+        sizes = [built.max_size for _, built in found if built.max_size]
+        self.max_width, self.max_height = map(min, zip(*sizes, strict=True))
+        self.max_batch = min(built.max_batch for _, built in found)
         self.max_pixels = self.max_batch * self.max_height * self.max_width
 
     def prepare(self, shape: Shape, frames: int, logits: int) -> Launch:
         """A context for each shape, as a captured one must not change. They share their memory."""
-        size = self._engine.device_memory_size_v2
+        engine, _, settings, is_scored = self._engines[shape.encoding]
+        size = engine.device_memory_size_v2
         memory = self.buffer("activations", size)
-        strategy = self._trt.ExecutionContextAllocationStrategy.USER_MANAGED
-        context = self._engine.create_execution_context(strategy)
+        addresses = {INPUT_NAME: frames, OUTPUT_NAME: logits}
+        if is_scored:  # they must be bound, but the verdict follows the detector's own threshold
+            addresses |= {name: self.buffer(name, 4 * shape.batch) for name in SCORED_NAMES}
+        context = engine.create_execution_context(settings)
         self._check(context is not None, "make an execution context")
-        self._check(context.set_input_shape(INPUT_NAME, (*shape, 3)), f"take {shape}")
+        self._check(context.set_input_shape(INPUT_NAME, shape.frames), f"take {shape.frames}")
         context.set_device_memory(memory, size)
-        self._check(context.set_tensor_address(INPUT_NAME, frames), "bind its input")
-        self._check(context.set_tensor_address(OUTPUT_NAME, logits), "bind its output")
+        for name, address in addresses.items():
+            self._check(context.set_tensor_address(name, address), f"bind {name}")
         stream = int(self.stream.handle)
-        return Launch(lambda: self._check(context.execute_async_v3(stream), "run"))
+        return Launch(
+            lambda: self._check(context.execute_async_v3(stream), "run"),
+            capturable=not is_rtx(self._trt),
+        )
+
+    def _settings(self, engine: Any) -> tuple[Any, Any]:
+        """TensorRT-RTX runs slow kernels while it compiles better ones, so it alone knows when to
+        capture a graph. Its cache shares what it has compiled among the shapes.
+        """
+        strategy = self._trt.ExecutionContextAllocationStrategy.USER_MANAGED
+        if not is_rtx(self._trt):
+            return None, strategy
+        runtime_config = engine.create_runtime_config()
+        runtime_config.set_execution_context_allocation_strategy(strategy)
+        runtime_config.cuda_graph_strategy = self._trt.CudaGraphStrategy.WHOLE_GRAPH_CAPTURE
+        cache = runtime_config.create_runtime_cache()
+        self._check(runtime_config.set_runtime_cache(cache), "cache its kernels")
+        return cache, runtime_config
 
     def _check(self, succeeded: bool, action: str) -> None:
         if not succeeded:
             raise BackendError(f"TensorRT could not {action}: {self._logger.last_error}")
 
     def _unload(self) -> None:
-        self._engine = None  # before its runtime
+        self._engines.clear()  # before their runtime
         self._runtime = None

@@ -5,7 +5,7 @@ import weakref
 
 import numpy as np
 
-from srmgap.backends.gpu.device_array import DeviceArray
+from srmgap.backends.gpu.device_array import DeviceArray, has_whole_rows
 from srmgap.backends.gpu.driver import Context, api, call
 from srmgap.backends.gpu.memory import Allocation, Stream, copy_rows
 from srmgap.errors import BackendError, InputError, UsageError
@@ -40,7 +40,7 @@ class Transfers:
         return DeviceArray(buffer.address, pixels.shape, pixels.strides, None, loan, self.download)
 
     def download(self, frame: DeviceArray) -> Pixels:
-        if frame.is_packed_bgr:
+        if has_whole_rows(frame):
             pixels = np.empty(frame.shape, np.uint8)
             self._fetch(frame, pixels.reshape(len(pixels), -1), frame.address, frame.strides[0])
             return pixels
