@@ -17,17 +17,30 @@ FOLDERS = ("runtime", "export", "train", "benchmarks")
 BENCHMARK = "-m srmgap benchmark --threads 1 --seconds 0.3"
 # Arguments to Python, and a limit in seconds. The limits add up to under five minutes.
 STEPS = {
-    "export cuda": ("-m srmgap export --format cuda", 25),
-    "export tensorrt": ("-m srmgap export --format tensorrt", 45),
+    "export cuda": ("-m srmgap export --format cuda", 30),
+    "export tensorrt": ("-m srmgap export --format tensorrt --input nv12", 60),
     "doctor": ("-m srmgap doctor", 10),
     "tests": (
         "-m pytest -q -m gpu -p no:cacheprovider tests/gpu tests/project/test_examples.py",
-        90,
+        85,
     ),
-    "from device memory": (f"{BENCHMARK} --memory device --size 128x128 1920x1080", 15),
-    "from pinned memory": (f"{BENCHMARK} --memory pinned --size 128x128 1920x1080", 15),
-    "peers": (f"{BENCHMARK} --memory device --size 1920x1080 --peers", 95),
+    "from device memory": (f"{BENCHMARK} --memory device --size 128x128 1920x1080", 12),
+    "from pinned memory": (f"{BENCHMARK} --memory pinned --size 128x128 1920x1080", 12),
+    "NV12 from pinned memory": (f"{BENCHMARK} --memory pinned --format nv12 --size 1920x1080", 10),
+    "peers": (f"{BENCHMARK} --memory device --size 1920x1080 --peers", 80),
 }
+
+
+# TensorRT and PyAV are not among them: the steps and tests that need those are left out.
+NEEDED = (
+    "cuda.bindings", "cv2", "google.protobuf", "msgspec", "onnx", "onnxruntime", "PIL",
+    "platformdirs", "pytest", "simplejpeg", "threadpoolctl", "torch", "tqdm", "triton",
+)  # fmt: skip
+
+
+def is_installed(module: str) -> bool:
+    parent = module.rpartition(".")[0]
+    return (not parent or is_installed(parent)) and find_spec(module) is not None
 
 
 def run(arguments: str, limit: int, environment: dict[str, str]) -> tuple[bool, str]:
@@ -46,8 +59,12 @@ def main() -> int:
     parser.add_argument("output", nargs="?", type=Path, default=Path("gpu-report.txt"))
     parser.add_argument("--patience", type=int, default=1, help="multiply the time limits")
     args = parser.parse_args()
+    if missing := [module for module in NEEDED if not is_installed(module)]:
+        parser.error(
+            f"Python cannot import {', '.join(missing)}. Install them, or add them to PYTHONPATH"
+        )
     steps = dict(STEPS)
-    if not any(map(find_spec, ("tensorrt", "tensorrt_rtx"))):
+    if not any(map(is_installed, ("tensorrt", "tensorrt_rtx"))):
         del steps["export tensorrt"]
     failed = False
     with tempfile.TemporaryDirectory() as cache, args.output.open("w") as report:
