@@ -1,5 +1,6 @@
 import gc
 import importlib.util
+import shutil
 from contextlib import ExitStack, closing
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from srmgap import Detector, SrmgapError
 from srmgap.backends.base import Options
 from srmgap.backends.encodings import nv12_to_bgr
-from srmgap.backends.gpu import driver, tensorrt
+from srmgap.backends.gpu import driver, engines
 from srmgap.backends.registry import open_backend
 from srmgap.frames.frame import Frame
 from support import stand_in_tensorrt
@@ -72,17 +73,30 @@ def stand_in_on_fused_kernels(monkeypatch, model, stack):
 ON_A_GPU = ("tensorrt", "tensorrt stand-in", "cuda", "onnxruntime-cuda")
 
 
+@pytest.fixture
+def export_once(srmgap, tmp_path_factory):
+    """Puts an engine in this test's cache. TensorRT is too slow to build one for each test."""
+
+    def export(format, options=""):
+        kept = tmp_path_factory.getbasetemp() / f"{format} engines"
+        if not kept.exists():
+            built = srmgap("export", "--format", format, *options.split())
+            assert "built and verified" in built.out, built.err
+            shutil.copytree(engines.cache_folder(), kept)
+        shutil.copytree(kept, engines.cache_folder(), dirs_exist_ok=True)
+
+    return export
+
+
 @pytest.fixture(params=["fake", *(pytest.param(name, marks=pytest.mark.gpu) for name in ON_A_GPU)])
-def gpu_detector(request, monkeypatch, model, srmgap):
+def gpu_detector(request, monkeypatch, model, export_once):
     route = request.param
     request.getfixturevalue("fake" if route == "fake" else "real_gpu")
     with ExitStack() as stack:
         if route == "tensorrt":
             if not any(map(importlib.util.find_spec, ("tensorrt", "tensorrt_rtx"))):
                 pytest.skip("TensorRT is not installed")
-            options = "--format tensorrt --size 320x256 --max-batch 4 --input nv12"
-            built = srmgap("export", *options.split())
-            assert "built and verified" in built.out, (built.err, tensorrt.library().__version__)
+            export_once(route, "--size 320x256 --max-batch 4 --input nv12")
         elif route == "onnxruntime-cuda":
             if (
                 "CUDAExecutionProvider"
@@ -90,8 +104,7 @@ def gpu_detector(request, monkeypatch, model, srmgap):
             ):
                 pytest.skip("onnxruntime-gpu is not installed")
         elif route != "fake":
-            built = srmgap("export", "--format", "cuda")
-            assert "built and verified" in built.out, built.err
+            export_once("cuda")
         if route == "tensorrt stand-in":
             stand_in_on_fused_kernels(monkeypatch, model, stack)
         yield stack.enter_context(

@@ -45,6 +45,7 @@ def test_the_instruction_counts_are_those_in_the_docs():
 
 @pytest.fixture
 def interpreted(srmgap):
+    pytest.importorskip("triton", "3.9")  # 3.6 compiles these kernels, but cannot interpret tuples
     pytest.importorskip("cuda.bindings")
     assert srmgap("export", "--format", "cuda", "--arch", "sm_87", "-o", "orin.kernels").status == 0
     paths = os.pathsep.join(filter(None, [str(ROOT / "tests"), os.environ.get("PYTHONPATH")]))

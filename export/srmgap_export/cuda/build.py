@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import subprocess
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +17,6 @@ LEAST_ARCH = 80
 # With one warp a block, no warp waits for another, and every GPU gets the same `mma.sync` code:
 # the larger matrix instructions of sm_90 and later would sit mostly idle on 16 channels.
 _OPTIONS = {"num_warps": 1, "num_stages": 3, "enable_fp_fusion": True}
-_NEEDS_CUDA_13 = (110,)  # Jetson Thor, which CUDA 12's assembler does not know by this name
 
 
 def compile_kernels(arch: int) -> dict[str, Any]:
@@ -49,8 +49,9 @@ def compile_kernels(arch: int) -> dict[str, Any]:
 @contextmanager
 def _oldest_assembler(tools: Any, arch: int) -> Iterator[None]:
     """Triton takes CUDA 13's ptxas for newer GPUs, and its code needs driver 580 or later."""
+    known = subprocess.check_output([tools.ptxas.path, "--help"], text=True)
     with tools.scope():
-        if arch not in _NEEDS_CUDA_13 and "TRITON_PTXAS_BLACKWELL_PATH" not in os.environ:
+        if f"sm_{arch}" in known and "TRITON_PTXAS_BLACKWELL_PATH" not in os.environ:
             tools.ptxas_blackwell = tools.ptxas.path
         yield
 
