@@ -81,6 +81,13 @@ def test_an_engine_replaces_no_other_kind_of_file(srmgap, files):
     assert all("mine" in path.read_text() for path in Path().iterdir())
 
 
+def test_a_file_is_no_engine_for_having_a_json_beside_it(srmgap):
+    Path("photo.jpg").write_text("mine")
+    Path("photo.jpg.json").touch()
+    outcome = srmgap("export", "--format", "tensorrt", "-o", "photo.jpg")
+    assert outcome.status == 2 and Path("photo.jpg").read_text() == "mine"
+
+
 def test_an_engine_replaces_a_damaged_engine(srmgap):
     pytest.importorskip("tensorrt_rtx")
     command = "export --format tensorrt --size 256x256 -o a.engine".split()
