@@ -3,7 +3,7 @@
 import numpy as np
 
 from srmgap.model.file import OUTPUT_NAME, SCORED_NAMES
-from srmgap.model.scoring import _REFERENCE_CELLS, Scoring
+from srmgap.model.scoring import REFERENCE_CELLS, Scoring
 from srmgap_export.graph_nodes import Nodes
 
 _FILLER = -1e30  # under any logit
@@ -28,7 +28,7 @@ def add_score(graph: Nodes, scoring: Scoring, threshold: float) -> None:
         graph.nodes[-1].output.append(f"{hottest}_places")
     is_real, peaks = count(hottest)
     peak = graph.node("Div", total(graph.node("Mul", hottest, is_real)), peaks)
-    area = graph.arithmetic("Div", count(cells)[1], _REFERENCE_CELLS)
+    area = graph.arithmetic("Div", count(cells)[1], REFERENCE_CELLS)
     excess = graph.node("Log", graph.arithmetic("Max", area, 1))
     evidence = graph.node("Sub", peak, graph.arithmetic("Mul", excess, scoring.size_penalty))
     score, tampered = SCORED_NAMES

@@ -1,12 +1,14 @@
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from srmgap_bench import inputs, peers, timing
+from srmgap.system.threads import usable_threads
+from srmgap_bench import command, inputs, peers, timing
 from srmgap_bench.statistics import summarise
-from support.pictures import SAMPLES
+from support.pictures import SAMPLES, photo, write_video
 
 SMALL = ("--backend", "cpu", "--threads", 1, "--seconds", 0.02)
 
@@ -62,4 +64,31 @@ def test_a_budget_decides_the_exit_status(srmgap, budget, status):
 
 def test_the_users_own_pictures_are_timed_with_their_decoding(srmgap):
     rows = srmgap("benchmark", *SMALL, "--input", SAMPLES, "--json").records[0]["rows"]
-    assert rows[0]["size"] == "600x400" and all("decode" in row["phases_ms"] for row in rows)
+    assert rows[0]["size"] == "600x400" and rows[0]["job"] == "whole"
+    assert rows[0]["phases_ms"].keys() >= {"decode", "compute", "copy_move", "jpeg_history"}
+    assert rows[0]["latency_ms"]["min"] > rows[0]["phases_ms"]["copy_move"]["min"]
+
+
+def test_the_budget_judges_the_backend_that_auto_picks():
+    rows = [
+        {"name": name, "threads": usable_threads(None), "job": "whole"}
+        for name in ("cpu", "onnxruntime")
+    ]
+    session = SimpleNamespace(backends=["cpu", "onnxruntime"], jobs=["whole"])
+    for named, expected in ((None, rows[:1]), (["onnxruntime"], rows[1:])):
+        assert (
+            command._in_use(rows, session, SimpleNamespace(backend=named, threads=None)) == expected
+        )
+
+
+def test_cameras_in_their_own_format_end_with_a_sentence(srmgap):
+    options = "--size 64x64 --format nv12 --cameras 3 --budget-ms 60000 --plot p.png"
+    outcome = srmgap("benchmark", *SMALL, *options.split())
+    assert outcome.status == 0 and "3 cameras" in outcome.out.splitlines()[-1]
+    assert outcome.out.endswith("headroom.\n")
+
+
+def test_a_video_is_timed_with_its_decoding(srmgap):
+    clip = write_video("a.mp4", [photo(64, 64)] * 3)
+    (row,) = srmgap("benchmark", *SMALL, "--input", clip, "--json").records[0]["rows"]
+    assert row["samples"] >= 3 and row["phases_ms"].keys() >= {"decode", "compute"}

@@ -25,7 +25,11 @@ def test_several_cameras():
 def test_check_upload():
     Path("empty.jpg").touch()
     lines = example("check_upload.py", GENUINE, SPLICED, "empty.jpg")
-    assert [line.partition(":")[0] for line in lines] == ["accept", "send for review", "refuse"]
+    assert [line.partition(":")[0] for line in lines] == [
+        "no evidence of tampering",
+        "send for review",
+        "refuse",
+    ]
 
 
 @pytest.mark.gpu

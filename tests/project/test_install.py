@@ -34,7 +34,7 @@ def test_a_plain_install_judges_a_picture(tmp_path):
     assert not [name for name in ("torch", "onnx", "llvmlite") if name in installed]
     tops = {name.partition("/")[0] for name in zipfile.ZipFile(wheel).namelist()}
     assert all(name.startswith("srmgap") for name in tops)
-    for command in ("train", "evaluate", "paper", "export", "benchmark"):
+    for command in ("report", "gstreamer", "train", "evaluate", "paper", "export", "benchmark"):
         assert "usage" in run("env/bin/srmgap", command, "--help")
     refusal = subprocess.run(["env/bin/srmgap", "export"], capture_output=True, text=True)
     assert "pip install '.[export]'" in refusal.stderr

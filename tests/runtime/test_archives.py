@@ -8,7 +8,9 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -28,7 +30,7 @@ from support.pictures import (
     photo,
     write_video,
 )  # fmt: skip
-from support.servers import eventually, free_port
+from support.servers import eventually
 
 VARYING = ("timings", "captured", "age")
 
@@ -125,35 +127,44 @@ def test_a_large_report_shows_the_top_and_counts_the_rest(detector):
     assert page.index("p19999.jpg") < page.index("p19998.jpg") and "p5.jpg" not in page
 
 
+TWO_NODES = """
+import time
+from ray.cluster_utils import Cluster
+node = {"num_cpus": 1, "object_store_memory": 80_000_000}
+cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
+cluster.add_node(**node)
+print("ready at", cluster.address, flush=True)
+time.sleep(600)
+"""
+
+
 @pytest.fixture
 def cluster():
-    """Two nodes on loopback, with a processor each. Gives the address and their sessions."""
+    """Two nodes on loopback, with a processor each. Gives the address and their session."""
     pytest.importorskip("ray")
-    port, folder = free_port(), f"/tmp/ray-{os.getpid()}"  # its sockets need a short path
-    start = [Path(sys.executable).with_name("ray"), "start", "--block", "--num-cpus=1"]
-    start += [
-        "--node-ip-address=127.0.0.1",
-        "--object-store-memory=80000000",
-        "--disable-usage-stats",
-    ]
-    head = ["--head", f"--port={port}", "--include-dashboard=false", f"--temp-dir={folder}"]
-    # Without this, Ray takes 127.0.0.1 to mean the machine's outward address.
-    environment = os.environ | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "PYTHONUNBUFFERED": "1"}
-    nodes = []
-    try:
-        for options in (head, [f"--address=127.0.0.1:{port}"]):
-            node = subprocess.Popen(
-                [*start, *options], env=environment, stdout=subprocess.PIPE, start_new_session=True
-            )
-            nodes.append(node)
-            assert any(b"Ray runtime started" in line for line in node.stdout)
-        yield f"127.0.0.1:{port}", [node.pid for node in nodes], environment
-    finally:
-        for node in nodes:
-            for pid in processes(node.pid):
-                os.kill(pid, signal.SIGKILL)
-            node.wait()
-        shutil.rmtree(folder, ignore_errors=True)
+    with tempfile.TemporaryDirectory(
+        dir="/tmp", prefix="r"
+    ) as home:  # its sockets need a short path
+        # Without this file, a head node asks the clouds' metadata addresses where it is running.
+        Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+        environment = os.environ | {
+            "HOME": home,
+            "RAY_TMPDIR": home,
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # so that every node's address is loopback
+        }
+        command = [sys.executable, "-c", TWO_NODES]
+        with subprocess.Popen(
+            command, env=environment, stdout=subprocess.PIPE, text=True, start_new_session=True
+        ) as nodes:
+            try:
+                address = next(line for line in nodes.stdout if "ready at" in line).split()[-1]
+                assert address.startswith("127.0.0.1:")
+                yield address, nodes.pid, environment
+            finally:
+                for pid in processes(nodes.pid):
+                    with suppress(ProcessLookupError):
+                        os.kill(pid, signal.SIGKILL)
 
 
 def processes(session, title=b""):
@@ -170,18 +181,16 @@ def processes(session, title=b""):
 
 
 def test_a_ray_cluster_gives_the_same_records_though_a_worker_is_killed(srmgap, archive, cluster):
-    address, sessions, environment = cluster
+    address, session, environment = cluster
     for number in range(100):
         cv2.imwrite(f"in/p{number:03}.jpg", photo(240, 320, number))
-    srmgap("predict", archive, "--output", "local.jsonl")
+    srmgap("predict", archive, "--output", "local.jsonl", "--threads", 1)
     lines = Path("local.jsonl").read_bytes().splitlines(keepends=True)
     Path("ray.jsonl").write_bytes(b"".join(lines[:3]))  # a run that ended inside the TIFF
     command = [*COMMAND, "predict", archive, "--output", "ray.jsonl", "--ray", address]
     with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as run:
         busy = []
-        assert eventually(
-            lambda: busy.extend(processes(sessions[1], b"ray::_judge_files")) or busy, 90
-        )
+        assert eventually(lambda: busy.extend(processes(session, b"ray::_judge_files")) or busy, 90)
         time.sleep(0.1)
         os.kill(busy[0], signal.SIGKILL)
         assert run.wait(180) == 1  # for the file that is no picture

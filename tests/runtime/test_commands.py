@@ -1,13 +1,27 @@
+import io
 import os
+import resource
+import shlex
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
+import cv2
 import pytest
 
 from srmgap.commands.doctor import clashes
-from support.pictures import COMMAND, GENUINE, SPLICED, incident, program, write_video
+from support.pictures import (
+    COMMAND,
+    GENUINE,
+    NO_SLOWER_CHECKS,
+    SPLICED,
+    incident,
+    program,
+    write_video,
+)
 
 
 def test_a_folder_with_strays_and_a_bad_file(srmgap):
@@ -88,3 +102,60 @@ def test_doctor_finds_clashing_installs():
     found = "\n".join(clashes(libraries, "12.6", on_jetson=True))
     assert all(word in found for word in ("overwrite", "JetPack", "cuda-bindings==12.*"))
     assert not clashes({"onnxruntime": "1", "cuda-bindings": "12.9"}, "13.0", on_jetson=False)
+
+
+def test_overlays_mirror_the_folders_and_are_not_judged_next_time(srmgap):
+    for name, path in (("in/x/1.jpg", SPLICED), ("in/y/1.jpg", GENUINE)):
+        Path(name).parent.mkdir(parents=True)
+        shutil.copy(path, name)
+    first = srmgap("predict", "in", "--save", "in/z", "--json").records
+    assert [r["overlay"] for r in first] == ["in/z/x/1.jpg.overlay.jpg", "in/z/y/1.jpg.overlay.jpg"]
+    again = srmgap("predict", "in", "--save", "flagged", "--flagged", "--json")
+    assert [r.get("overlay") for r in again.records] == ["flagged/x/1.jpg.overlay.jpg", None]
+    assert "an overlay that srmgap saved" in again.err
+
+
+def test_a_clip_is_saved_around_each_alarm_and_no_more(srmgap, detector):
+    video = write_video("a.mp4", incident(20, 6, 30))
+    options = ["--save", "out", "--flagged", "--before", 0.41, *NO_SLOWER_CHECKS]
+    assert srmgap("predict", video, *options).status == 0
+    # Ten frames before the alarm at frame 24, and those until it ends at frame 40.
+    assert len(list(detector.stream("out/a.mp4.overlay.mp4"))) == 26
+
+
+@pytest.mark.parametrize("source", ["picture", "video"])
+def test_a_full_disk_is_a_message_and_leaves_no_cut_picture(source):
+    def small_files():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
+
+    path = SPLICED if source == "picture" else write_video("a.mp4", incident(3, 0, 0))
+    command = [*COMMAND, "predict", path, "--save", "out"]
+    done = subprocess.run(command, capture_output=True, text=True, preexec_fn=small_files)
+    assert done.returncode == 1 and "srmgap: cannot" in done.stderr
+    assert "Traceback" not in done.stderr and not list(Path("out").glob("*.jpg"))
+
+
+@pytest.mark.parametrize("redirect", [">&-", ">/dev/full"])
+def test_standard_output_that_takes_nothing_is_a_message(redirect):
+    line = f"{shlex.join([*COMMAND, 'predict', str(GENUINE)])} {redirect}"
+    done = subprocess.run(line, shell=True, capture_output=True, text=True)
+    assert done.returncode == 1 and done.stderr.startswith("srmgap: ")
+    assert done.stderr.count("\n") == 1
+
+
+def test_standard_input_takes_raw_frames_video_and_pictures(srmgap, monkeypatch):
+    def piped(content, *options):
+        monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BytesIO(content)))
+        outcome = srmgap("predict", "-", "--json", *options, *NO_SLOWER_CHECKS)
+        return outcome.status, [record.get("tampered", "error") for record in outcome.records]
+
+    frames = incident(1, 1, 0)
+    raw = b"".join(cv2.cvtColor(frame, cv2.COLOR_BGR2YUV_I420).tobytes() for frame in frames)
+    layout = "--format", "i420", "--size", "600x400"
+    assert piped(raw, *layout) == (0, [False, True])
+    assert piped(raw[:-1], *layout) == (1, [False, "error"])
+    assert piped(Path(write_video("a.mkv", frames)).read_bytes()) == (0, [False, True])
+    assert piped(GENUINE.read_bytes() + SPLICED.read_bytes()) == (0, [False, True])
+    assert piped(SPLICED.read_bytes()) == (0, [True])
+    assert piped(raw) == (1, ["error"])

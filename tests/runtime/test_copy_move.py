@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from srmgap import Detector
+from srmgap.checks.copy_move.keypoints import find_keypoints
 from srmgap.frames.pictures import read_picture
 from support.pictures import COPY_MOVED, GENUINE
 
@@ -79,6 +80,14 @@ def test_odd_shapes(matcher, shape):
 
 def test_it_runs_on_files_by_default_and_can_be_left_out(srmgap):
     (with_it,) = srmgap("predict", COPY_MOVED, "--json").records
-    (without,) = srmgap("predict", COPY_MOVED, "--json", "--no-copy-move").records
+    (without,) = srmgap(
+        "predict", COPY_MOVED, "--json", "--no-copy-move", "--no-jpeg-history"
+    ).records
     assert [region["kind"] for region in with_it["regions"]].count("copy-move") == 2
     assert without["checks"] == ["network"]
+
+
+def test_a_grid_of_dots_gives_no_more_keypoints_than_a_photo_may():
+    dots = np.full((770, 770), 255, np.uint8)
+    dots[::7, ::7] = 0
+    assert len(find_keypoints(cv2.GaussianBlur(dots, (0, 0), 1), None).places) < 5500

@@ -60,12 +60,14 @@ def camera_buffer(format, bgr):
         return buffer, cv2.cvtColor(yuyv, cv2.COLOR_YUV2BGR_YUYV)
     buffer = cv2.cvtColor(bgr, cv2.COLOR_BGR2YUV_I420)
     expected = cv2.cvtColor(buffer, cv2.COLOR_YUV2BGR_I420)
-    if format == "nv12":
-        buffer[height:] = buffer[height:].reshape(2, -1).T.reshape(-1, width)
+    if format != "i420":
+        buffer[height:] = (
+            buffer[height:].reshape(2, -1)[:: 1 if format == "nv12" else -1].T.reshape(-1, width)
+        )
     return buffer, expected
 
 
-@pytest.mark.parametrize("format", ["rgb", "rgba", "bgrx", "nv12", "i420", "yuyv", "uyvy"])
+@pytest.mark.parametrize("format", ["rgb", "rgba", "bgrx", "nv12", "nv21", "i420", "yuyv", "uyvy"])
 def test_camera_formats_with_and_without_pitch(detector, format):
     buffer, expected = camera_buffer(format, photo(64, 96))
     np.testing.assert_array_equal(detector.predict(buffer, format).kept_frame.bgr(), expected)
@@ -76,6 +78,37 @@ def test_camera_formats_with_and_without_pitch(detector, format):
     np.testing.assert_array_equal(
         detector.predict(padded, format, width=96).kept_frame.bgr(), expected
     )
+
+
+def test_streams_batches_and_separate_planes_take_a_format(detector):
+    buffer, expected = camera_buffer("nv12", photo(64, 96))
+    padded = np.pad(buffer, ((0, 0), (0, 32)))
+    i420 = camera_buffer("i420", photo(64, 96))[0]
+    results = [
+        *detector.stream([padded], format="nv12", width=96),
+        *detector.predict_batch([padded] * 2, "nv12", 96),
+        detector.predict((buffer[:64], padded[64:].reshape(32, 64, 2)), "nv12"),
+        detector.predict((i420[:64], *i420[64:].reshape(2, 32, 48)), "i420"),
+    ]
+    assert {result.score for result in results} == {detector.predict(expected).score}
+    with pytest.raises(InputError, match="chroma planes"):
+        detector.predict((buffer[:64], buffer[70:]), "nv12")
+
+
+@pytest.mark.parametrize("format", ["nv12", "nv21", "i420"])
+@pytest.mark.parametrize(
+    ("colour", "red"),
+    [
+        ("bt601", (81, 90, 240)), ("bt709", (63, 102, 240)),
+        ("bt601-full", (76, 85, 255)), ("bt709-full", (54, 99, 255)),
+    ],
+)  # fmt: skip
+def test_each_colours_red_is_red(detector, format, colour, red):
+    luma, u, v = red
+    chroma = {"nv12": [u, v] * 256, "nv21": [v, u] * 256, "i420": [u] * 256 + [v] * 256}[format]
+    buffer = np.array([luma] * 1024 + chroma, np.uint8).reshape(48, 32)
+    seen = detector.predict(buffer, format, colour=colour).kept_frame.bgr()
+    assert np.abs(seen - np.array([0, 0, 255])).max() <= 3
 
 
 @pytest.mark.parametrize(
@@ -162,7 +195,7 @@ def test_ignore_and_roi():
 def test_the_record_is_an_audit_record():
     with Detector() as detector:
         record = json.loads(json.dumps(detector.predict(SPLICED).to_dict(), allow_nan=False))
-    assert record["checks"] == ["network", "copy_move"]
+    assert record["checks"] == ["network", "copy_move", "jpeg_history"]
     assert len(record["sha256"]) == len(record["model"]) == 64
     assert record["score"] > record["threshold"] and record["timings"]["inference"] > 0
 
@@ -199,7 +232,8 @@ def test_memory_is_flat_over_changing_sizes():
     code = """if True:
         import numpy as np, srmgap
         from srmgap_bench.footprint import peak_megabytes
-        detector, rng = srmgap.Detector(backend="cpu"), np.random.default_rng(0)
+        detector = srmgap.Detector(backend="cpu", copy_move=False, jpeg_history=False)
+        rng = np.random.default_rng(0)
         frame = rng.integers(0, 256, (200, 200, 3), np.uint8)
         for count in (500, 3000):
             for height, width in rng.integers(32, 200, (count, 2)):

@@ -1,18 +1,25 @@
+import json
+import math
 import os
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from srmgap import Detector, ModelError
-from srmgap.model.file import SHIPPED_CHECKPOINT
+from srmgap.model.file import SHIPPED_CHECKPOINT, Model
+from srmgap.model.onnx_file import OnnxModel
 from srmgap.system.files import write_atomically
-from support.pictures import SPLICED
+from support.pictures import COPY_MOVED, ROOT, SPLICED
+
+FORMAT_1 = ROOT / "tests" / "frozen" / "format-1"  # written by version 0.1.0
 
 
 def test_damaged_and_foreign_files_are_named(model):
     middle = len(model.onnx) // 2
     flipped = model.onnx[:middle] + bytes([model.onnx[middle] ^ 1]) + model.onnx[middle + 1 :]
-    newer = model.onnx.replace(b'"format_version": 1', b'"format_version": 9')
+    newer = model.onnx.replace(b'"format_version": 2', b'"format_version": 9')
     for content, message in [
         (model.onnx[:middle], "damaged"),
         (flipped, "do not match their hash"),
@@ -35,3 +42,73 @@ def test_a_failed_write_leaves_the_old_file(monkeypatch, tmp_path):
     with pytest.raises(OSError, match="disk full"):
         write_atomically("m.onnx", b"new")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def with_fields(model, change):
+    proto = OnnxModel.FromString(model.onnx)
+    fields = json.loads(proto.metadata_props[0].value)
+    change(fields)
+    proto.metadata_props[0].value = json.dumps(fields)
+    Path("m.onnx").write_bytes(proto.SerializeToString())
+    return "m.onnx"
+
+
+DAMAGE = {
+    "no peaks": lambda f: f["scoring"].update(peaks=0),
+    "a part of a peak": lambda f: f["scoring"].update(peaks=2.5),
+    "peaks misspelt": lambda f: f["scoring"].update(peak=f["scoring"].pop("peaks")),
+    "a bonus for size": lambda f: f["scoring"].update(size_penalty=-1),
+    "a threshold over 1": lambda f: f["checks"]["network"].update(threshold=1.5),
+    "a threshold of NaN": lambda f: f["checks"]["copy_move"].update(threshold=math.nan),
+    "no network": lambda f: f["checks"].pop("network"),
+    "a weight of NaN": lambda f: f["checks"]["copy_move"]["weights"].update(area=math.nan),
+    "a weight missing": lambda f: f["checks"]["copy_move"]["weights"].pop("area"),
+    "a short probe": lambda f: f["probe"][0].pop(),
+    "a format in words": lambda f: f.update(format_version="two"),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_every_field_is_validated(model, damage):
+    with pytest.raises(ModelError, match="damaged"):
+        Detector(with_fields(model, DAMAGE[damage]))
+
+
+def test_a_format_1_model_opens_with_its_users_calibration(model):
+    with Detector(FORMAT_1 / "calibrated.onnx") as detector:
+        old, spliced, copied = detector.model, *map(detector.predict, (SPLICED, COPY_MOVED))
+    assert spliced.threshold == old.settings("copy_move").threshold == 0.8671701607679255
+    assert old.metadata.provenance["calibration"] == {"rate": 0.1, "samples": 56, "independent": 56}
+    assert old.settings("jpeg_history") == model.settings("jpeg_history")
+    assert spliced.tampered and "copy-move" in [region.kind for region in copied.regions]
+
+
+def test_a_format_1_checkpoint_opens_whole(srmgap):
+    from srmgap_train.networks.checkpoint import Checkpoint
+
+    checkpoint = Checkpoint.load(FORMAT_1 / "checkpoint.pt")
+    thresholds = {name: check.threshold for name, check in checkpoint.checks.items()}
+    assert thresholds == {"network": 0.9861950214373931, "copy_move": 0.9870479481888557}
+    assert srmgap("export", FORMAT_1 / "checkpoint.pt").status == 0
+    exported, calibrated = Model.load("model.onnx"), Model.load(FORMAT_1 / "calibrated.onnx")
+    for found, expected in zip(exported.weights.layers, calibrated.weights.layers, strict=True):
+        np.testing.assert_allclose(found[0], expected[0], rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["export", "-o", "checkpoint.pt"],
+        ["export", "--fp16", "-o", "calibrated.onnx"],
+        ["export", "--format", "cuda", "--arch", "sm_87", "-o", "calibrated.onnx"],
+        ["calibrate", SPLICED, "-o", "checkpoint.pt"],
+        ["evaluate", SPLICED.parent, "--report", "calibrated.onnx"],
+        ["benchmark", "--plot", "checkpoint.pt"],
+    ],
+    ids=lambda command: command[0],
+)
+def test_no_output_replaces_a_file_of_another_kind(srmgap, command):
+    shutil.copy(FORMAT_1 / command[-1], ".")
+    outcome = srmgap(*command)
+    assert outcome.status == 2 and "was not replaced" in outcome.err
+    assert Path(command[-1]).read_bytes() == (FORMAT_1 / command[-1]).read_bytes()

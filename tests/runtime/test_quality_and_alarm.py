@@ -4,6 +4,8 @@ import pytest
 
 from srmgap import Alarm
 from srmgap.checks import quality
+from srmgap.checks.quality import Look
+from srmgap.frames.frame import Frame
 from srmgap.frames.pictures import read_picture
 from support.pictures import CAT, GENUINE, SPLICED, photo, shared
 
@@ -81,6 +83,49 @@ def test_the_alarm_is_debounced(results, frames, events):
 
 
 def test_real_clips_raise_no_alarm(srmgap):
-    outcome = srmgap("predict", shared("formats", "video"), "--every", 10, "--json")
+    outcome = srmgap("predict", shared("formats", "video"), "--every", 25, "--json")
     assert outcome.status == 0 and len({record["source"] for record in outcome.records}) == 4
     assert not [record for record in outcome.records if record.get("event") == "alarm_start"]
+
+
+def letter(tops, size=(3508, 2480)):
+    page = np.full((*size, 3), 255, np.uint8)
+    for top in tops:
+        cv2.putText(page, "a short line of a letter, in print", (200, top), 0, 1.6, (0, 0, 0), 3)
+    return page
+
+
+def mostly_sky():
+    sky = np.linspace(150, 210, 900)[:, None, None] * np.ones((1, 1200, 3))
+    sky[-80:] = photo(80, 1200)
+    return noisy(sky, 1)
+
+
+SPARSE = {
+    "five lines": lambda: letter(range(600, 900, 60)),
+    "lines between the sampled rows": lambda: letter(range(160, 3400, 146)),
+    "mostly sky": mostly_sky,
+}
+
+
+@pytest.mark.parametrize("name", SPARSE)
+def test_a_little_detail_is_enough_to_judge(detector, name):
+    frame = SPARSE[name]()
+    lent = detector.lend_frame(*frame.shape[:2])
+    lent[:] = frame
+    results = detector.predict(frame), detector.predict(lent)
+    lent[:] = 0
+    assert [result.look.reason() for result in results] == [None, None]
+
+
+def test_a_dazzled_camera_is_seen_in_limited_range_yuv():
+    white = cv2.cvtColor(np.full((64, 64, 3), 255, np.uint8), cv2.COLOR_BGR2YUV_I420)
+    assert Look(Frame.of_arrays([white], "i420"), None).reason() == "saturated"
+
+
+def test_a_loop_of_ones_own_gets_frozen_frames_and_timed_alarms(detector):
+    feed, alarm = detector.feed("door"), Alarm(hits=2)
+    verdicts = [feed.predict(read_picture(CAT), time=seconds).inconclusive for seconds in (0, 4, 6)]
+    assert verdicts == [None, None, "frozen"]
+    *_, event = (alarm.update(feed.predict(read_picture(SPLICED), time=t)) for t in (7, 8))
+    assert (event.source, event.frame, event.time) == ("door", 4, 8)

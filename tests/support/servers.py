@@ -1,18 +1,21 @@
 """Cameras on loopback that can be killed and restarted."""
 
+import base64
 import socket
+import ssl
 import subprocess
 import threading
 import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
+from pathlib import Path
 
 import cv2
 
 from support.pictures import photo, program
 
-PASSWORD = "s3cret-word"
+PASSWORD, ODD_PASSWORD = "s3cret-word", "s3 cr@t/word"
 
 
 def free_port():
@@ -20,22 +23,51 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def certificate(name, host="127.0.0.1"):
+    """The paths of a new self-signed certificate and its key."""
+    paths = Path(f"{name}.pem").absolute(), Path(f"{name}.key").absolute()
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 -subj"
+    names = [f"/CN={name}", "-addext", f"subjectAltName=IP:{host}"]
+    command = [program("openssl"), *request.split(), *names, "-out", paths[0], "-keyout", paths[1]]
+    subprocess.run(command, check=True, capture_output=True)
+    return paths
+
+
 class MjpegCamera:
-    def __init__(self, folder=None):
+    """It also serves `files`, by their paths, to a client that has the password."""
+
+    def __init__(self, folder=None, certificate=None):
         self._port, self.viewers, self.stalled = free_port(), 0, False
-        self.url = f"http://user:{PASSWORD}@127.0.0.1:{self._port}/video"
+        self._certificate, self.files, self.first_frame_after = certificate, {}, 0
+        self.frames = [cv2.imencode(".jpg", photo(96, 128, n))[1].tobytes() for n in range(5)]
+        self.url = f"http{'s' * bool(certificate)}://user:{PASSWORD}@127.0.0.1:{self._port}/video"
 
     def start(self):
         camera, self._stopping = self, threading.Event()
-        stopping = self._stopping
-        frames = [cv2.imencode(".jpg", photo(96, 128, n))[1].tobytes() for n in range(5)]
+        stopping, frames = self._stopping, self.frames
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
+                if self.path in camera.files:
+                    self.send_file(camera.files[self.path])
+                else:
+                    self.send_frames()
+
+            def send_file(self, content):
+                expected = "Basic " + base64.b64encode(f"me@home:{ODD_PASSWORD}".encode()).decode()
+                is_allowed = self.headers["Authorization"] == expected
+                self.send_response(200 if is_allowed else 401)
+                self.send_header("WWW-Authenticate", 'Basic realm="camera"')
+                self.send_header("Content-Length", len(content) * is_allowed)
+                self.end_headers()
+                self.wfile.write(content * is_allowed)
+
+            def send_frames(self):
                 self.send_response(200)
                 self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
                 self.end_headers()
                 camera.viewers += 1
+                stopping.wait(camera.first_frame_after)
                 with suppress(OSError):
                     for number in count():
                         if stopping.wait(0.02):
@@ -51,6 +83,10 @@ class MjpegCamera:
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", self._port), Handler)
+        if self._certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*self._certificate)
+            self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
 
     def stop(self):
@@ -62,11 +98,15 @@ class MjpegCamera:
 class RtspCamera:
     """It speaks RTSP over TCP alone, and wants the password."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, certificate=None):
         self._port, self._folder = free_port(), folder
         self._programs = program("mediamtx"), program("ffmpeg")
-        self.url = f"rtsp://user:{PASSWORD}@127.0.0.1:{self._port}/camera"
+        self.url = self._plain_url = f"rtsp://user:{PASSWORD}@127.0.0.1:{self._port}/camera"
         off = "".join(f"{name}: no\n" for name in ("rtmp", "hls", "webrtc", "srt"))
+        if certificate:
+            self.url = f"rtsps://user:{PASSWORD}@127.0.0.1:{(port := free_port())}/camera"
+            off += f"rtspEncryption: optional\nrtspsAddress: 127.0.0.1:{port}\n"
+            off += "rtspServerCert: {}\nrtspServerKey: {}\n".format(*certificate)
         (folder / "mediamtx.yml").write_text(
             f"{off}rtspAddress: 127.0.0.1:{self._port}\nrtspTransports: [tcp]\n"
             f"authInternalUsers:\n- user: user\n  pass: {PASSWORD}\n"
@@ -81,7 +121,9 @@ class RtspCamera:
             "-v quiet -nostdin -re -f lavfi -i testsrc2=size=160x120:rate=25 -c:v libx264 -g 10 "
             "-preset ultrafast -tune zerolatency -pix_fmt yuv420p -rtsp_transport tcp -f rtsp"
         )
-        self._processes.append(subprocess.Popen([self._programs[1], *options.split(), self.url]))
+        self._processes.append(
+            subprocess.Popen([self._programs[1], *options.split(), self._plain_url])
+        )
         assert any(b"is publishing" in line for line in server.stdout)
 
     def stop(self):

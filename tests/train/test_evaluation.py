@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from srmgap import InputError
 from srmgap_train.data.datasets import read_dataset, split
 from srmgap_train.evaluation import metrics
 from support import datasets
@@ -34,13 +35,14 @@ def test_figures_problems_and_report(srmgap):
     outcome = srmgap("evaluate", "data", *options.split())
     (summary,) = outcome.records
     original = summary["conditions"]["original"]
-    assert outcome.status == 0 and len(summary["conditions"]) == 5
+    assert outcome.status == 0 and len(summary["conditions"]) == 10
+    assert original["all"]["by_check"]["network"]["detection_at_1_percent"] == 0.5
     assert (original["all"]["detection_rate"], original["all"]["false_alarm_rate"]) == (0.5, 0)
     assert original["found"]["auc"] == original["found"]["top_region_hit_rate"] == 1
     assert original["found"]["pixel_f1"] > 0.6 and original["synthetic documents"]["forged"] == 1
     assert "400x600" in summary["problems"]["mismatched_masks"][0]
     page = Path("r.html").read_text()
-    assert page.count("<img") == 2 and "<script>" not in page and "<i>" not in page
+    assert page.count("<img") == 3 and "<script>" not in page and "<i>" not in page
 
     Path("data/authentic/c.jpg").touch()
     outcome = srmgap("evaluate", "data", "--no-copy-move")
@@ -68,3 +70,33 @@ def test_the_shipped_model_on_columbia(srmgap):
     figures = summary["conditions"]["original"]["all"]
     assert (figures["genuine"], figures["forged"]) == (21, 20)
     assert figures["auc"] >= 0.95 and figures["pixel_f1"] > 0.4
+
+
+def test_detection_at_a_false_alarm_rate():
+    assert metrics.detection_at(range(100), [96.5, 97.5, 98.5, 99.5], 0.02) == 0.75
+
+
+@pytest.mark.parametrize(("genuine", "forged"), [("Real", "Fake"), ("original", "FORGED")])
+def test_the_usual_class_names_are_known_under_train_and_val(genuine, forged):
+    for part in ("train", "val"):
+        datasets.write(f"data/{part}/{genuine}/1.png", datasets.genuine(0))
+        datasets.write(f"data/{part}/{forged}/1.png", datasets.forged(0)[0])
+        datasets.write(f"data/{part}/Ground_Truth/1.png", datasets.forged(0)[1])
+    found = {
+        (s.tampered, s.mask and s.mask.parts[1] == s.path.parts[1])
+        for s in read_dataset(Path("data"))
+    }
+    assert found == {(False, None), (True, True)} and len(read_dataset(Path("data"))) == 4
+    datasets.write("data/val/unsure/1.png", datasets.genuine(0))
+    with pytest.raises(InputError, match="unsure"):
+        read_dataset(Path("data"))
+
+
+def test_transparent_masks_are_read_and_inverted_ones_refused():
+    mask, data = datasets.forged(0)[1], datasets.plain("data", 1)
+    for paint in (0, 255):
+        datasets.write("data/masks/0_gt.png", np.dstack([np.full_like(mask, paint)] * 3 + [mask]))
+        np.testing.assert_array_equal(read_dataset(data)[1].read_mask(mask.shape), mask > 0)
+    datasets.write("data/masks/0_gt.png", ~mask)
+    with pytest.raises(InputError, match="inverted"):
+        read_dataset(data)

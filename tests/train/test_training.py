@@ -1,21 +1,29 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import torch
 
 from srmgap import ModelError
-from srmgap.model.file import Model
+from srmgap.frames.pictures import read_picture
+from srmgap.model.file import SHIPPED_CHECKPOINT, Model
 from srmgap_train.data import loading
 from srmgap_train.data.datasets import read_dataset
 from srmgap_train.data.patches import UNKNOWN, SynthesisedPatches, cell_labels, half_forged_corner
+from srmgap_train.data.synthesis import retouching
+from srmgap_train.data.synthesis.chance import Dice
+from srmgap_train.data.synthesis.photos import Photos
 from srmgap_train.networks.checkpoint import Checkpoint
+from srmgap_train.training.matcher import logistic_fit
+from srmgap_train.training.run import Run
 from srmgap_train.training.trainer import Trainer
 from support import datasets
-from support.pictures import SPLICED
+from support.pictures import CAT, GENUINE, SPLICED
 
 QUICK = ("--batch", 4, "--threads", 1, "--workers", 0, "--device", "cpu")
 
@@ -140,3 +148,78 @@ def test_the_papers_protocol(srmgap, make, variants):
     lines = srmgap("paper", make("data"), *options).out.splitlines()[-len(variants) :]
     assert [line.split()[:3] for line in lines] == [[variant, "1", "1"] for variant in variants]
     assert ("97.82%" if "raonet" in variants else "99.27%") in lines[0]
+
+
+def test_soap_moves_every_kernel(srmgap):
+    assert srmgap("train", datasets.plain("data"), "--fine-tune", "--steps", 3, *QUICK).status == 0
+    before, after = (
+        Checkpoint.load(p).weights for p in (SHIPPED_CHECKPOINT, Path("runs/train/checkpoint.pt"))
+    )
+    for name in (name for name in before if name.startswith(("srm", "convs"))):
+        # Well beyond what weight decay alone would do.
+        assert (after[name] - before[name]).abs().max() > 2e-5 * (1 + before[name].abs().max()), (
+            name
+        )
+
+
+def test_resuming_keeps_the_calibration_asked_for_and_leaves_a_finished_run_alone(
+    srmgap, monkeypatch
+):
+    data, own = datasets.plain("data"), datasets.plain("own", 5, forgeries=False)
+    asked = ["--calibrate-on", own, "--rate", 0.3, "--steps", 2, "--force"]
+    with monkeypatch.context() as patch:
+        patch.setattr(Run, "finish", lambda *_: None)
+        srmgap("train", data, *asked, *QUICK)
+    assert srmgap("train", data, "--resume", *QUICK).status == 0
+    finished = Model.load("runs/train/model.onnx")
+    assert finished.metadata.provenance["calibration"] == {
+        "rate": 0.3,
+        "samples": 5,
+        "independent": 5,
+    }
+    shutil.rmtree(own)
+    assert "nothing was changed" in srmgap("train", data, "--resume", *QUICK).out
+    assert Model.load("runs/train/model.onnx").sha256 == finished.sha256
+
+
+def test_a_corrupt_picture_is_named_and_left_out(srmgap):
+    data = datasets.plain("data", 12)
+    Path("data/tampered/3.png").write_bytes(Path("data/tampered/3.png").read_bytes()[:900])
+    outcome = srmgap("train", data, "--steps", 1, *QUICK)
+    assert outcome.status == 0 and "left out: data/tampered/3.png" in outcome.err
+
+
+def test_outlines_and_scanned_pages_are_forged_with_true_masks():
+    datasets.write("data/things/a.png", read_picture(CAT))
+    datasets.write("data/receipts/a.png", read_picture(GENUINE))
+    Path("data/things/a.outlines.json").write_text("[[100, 60, 340, 60, 340, 250, 100, 250]]")
+    photos = Photos(loading.load(read_dataset(Path("data"))))
+    shares = [(photos.thing(Dice(n), 128)[1] > 0.5).mean() for n in range(20)]
+    assert min(shares) > 0.03 and max(shares) < 0.8
+    for number in range(20):
+        page = photos.page(Dice(number), 160)
+        for edited, mask in (
+            retouching.retype(page[:128, :128], Dice(number)),
+            retouching.retouch(page, 128, Dice(number)),
+        ):
+            change = cv2.absdiff(edited, page[:128, :128]).max(2)
+            far = cv2.dilate(mask, np.ones((25, 25), np.uint8)) == 0
+            assert change[far].max(initial=0) <= 1 and (
+                not mask.any() or change[mask > 0].mean() >= 4
+            )
+
+
+def test_the_matcher_is_fitted_into_the_model(srmgap, model):
+    for number in range(6):
+        datasets.write(f"data/{number}.png", read_picture((GENUINE, CAT)[number % 2])[number:])
+    options = ["--fine-tune", "--steps", 1, "--fit-matcher", 60, *QUICK]
+    assert srmgap("train", "data", *options).status == 0
+    weights = Model.load("runs/train/model.onnx").settings("copy_move").weights
+    assert weights != model.settings("copy_move").weights and weights["area"] > 0
+
+
+def test_the_logistic_fit_recovers_known_weights():
+    rng = np.random.default_rng(0)
+    features, truth = np.c_[np.ones(20_000), rng.normal(size=(20_000, 2))], np.array([-1, 2, 0.5])
+    labels = rng.random(20_000) < 1 / (1 + np.exp(-features @ truth))
+    np.testing.assert_allclose(logistic_fit(features, labels), truth, atol=0.1)

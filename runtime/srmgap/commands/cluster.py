@@ -45,9 +45,9 @@ def run_on_cluster(
         settings = options | {"threads": threads, "model": Model.load(options.get("model"))}
         shared = ray.put((pickle.dumps(settings), job, os.getcwd()))
         gpus = int(bool(options.get("engine")) or options.get("backend") in GPU_BACKENDS)
-        task = ray.remote(_judge_files).options(
-            num_cpus=threads, num_gpus=gpus, max_retries=_RETRIES, max_calls=0
-        )
+        needs = {"num_cpus": threads, "num_gpus": gpus}
+        # With no limit on its calls, a worker keeps its detector from one task to the next.
+        task = ray.remote(**needs, max_retries=_RETRIES, max_calls=0)(_judge_files)
         pending: deque[tuple[list[Entry], Any]] = deque()
         while not stop.is_set():
             room = _TASKS_A_WORKER * max(1, ray.cluster_resources().get("CPU", 1) // threads)

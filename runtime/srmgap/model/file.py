@@ -16,7 +16,7 @@ from google.protobuf.message import DecodeError
 from srmgap.errors import ModelError
 from srmgap.frames.arrays import Floats
 from srmgap.geometry import CHANNELS, KERNEL_SIZES
-from srmgap.model.metadata import CheckSettings, Metadata, validated
+from srmgap.model.metadata import NETWORK, CheckSettings, Metadata, validated
 from srmgap.model.onnx_file import OnnxModel
 from srmgap.model.probe import PROBE_CELLS
 from srmgap.system.files import PathLike, write_atomically
@@ -105,9 +105,12 @@ class Model:
         return Model.of(self.weights, msgspec.structs.replace(self.metadata, **changes))
 
     def settings(self, check: str) -> CheckSettings:
-        """A model that is older than a check takes that check's settings from the shipped one."""
+        """Where a model is older than a check or its weights, the shipped model's stand in."""
         own = self.metadata.checks.get(check)
-        return own or _shipped_checks().get(check) or CheckSettings(threshold=0.5)
+        if own and (own.weights or check == NETWORK):
+            return own
+        shipped = _shipped_checks().get(check, CheckSettings(threshold=0.5))
+        return CheckSettings(own.threshold, shipped.weights) if own else shipped
 
     def save(self, path: PathLike) -> None:
         write_atomically(path, self.onnx)

@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from srmgap.frames.arrays import Floats
 
-_REFERENCE_CELLS = 1024  # 512 x 512 pixels
+REFERENCE_CELLS = 1024  # 512 x 512 pixels
 
 
 class Scoring(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -21,7 +21,7 @@ class Scoring(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def allowance(self, cell_count: int) -> float:
         """The more cells, the hotter the hottest are by chance alone."""
-        return self.size_penalty * math.log(max(cell_count / _REFERENCE_CELLS, 1))
+        return self.size_penalty * math.log(max(cell_count / REFERENCE_CELLS, 1))
 
     def evidence(self, logits: Floats) -> float:
         """A logit for the whole picture, from the flat array of the cells that count."""

@@ -1,15 +1,17 @@
 """One connection to a URL: a live stream, or a picture or clip to be judged once."""
 
+import errno
 import functools
 import http.client
 import os
 import re
 import ssl
+import string
 import tempfile
 import urllib.error
 import urllib.request
-from collections.abc import Generator
 from contextlib import ExitStack
+from types import SimpleNamespace
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
@@ -30,10 +32,14 @@ def connect(url: str) -> Connection:
     scheme, credentials, address = _split(url)
     if scheme not in ("rtsp", "rtsps", "http", "https"):
         raise HopelessError("only rtsp, rtsps, http and https streams can be read")
-    if scheme.startswith("http") and (yield from _download(f"{scheme}://{address}", credentials)):
+    if not _PLAIN_ADDRESS.match(address):
+        raise HopelessError("the URL is malformed")
+    try:
+        yield from (_http if scheme.startswith("http") else _rtsp)(scheme, credentials, address)
         return
-    user = ":".join(quote(part, safe="") for part in credentials) + "@" if credentials else ""
-    yield from _stream(scheme, f"{scheme}://{user}{address}")
+    except (av.FFmpegError, http.client.HTTPException, OSError, ValueError) as error:
+        problem = _explained(error, scheme)
+    raise problem  # outside the handler, whose error may hold the password
 
 
 def _split(url: str) -> tuple[str, list[str], str]:
@@ -48,43 +54,76 @@ def _split(url: str) -> tuple[str, list[str], str]:
     return scheme.lower(), [unquote(user), unquote(password)], rest[start:]
 
 
-def _download(url: str, credentials: list[str]) -> Generator[Download | bool, None, bool]:
-    """Returns False, having read only the headers, if the response is an endless stream."""
-    try:
-        with _opener(url, credentials).open(url, timeout=connections.OPEN_SECONDS) as response:
-            kind, length = response.headers.get_content_type(), response.length
-            if kind.startswith("multipart/") or not (length or kind.startswith(_FINITE_TYPES)):
-                return False
-            with ExitStack() as unless_whole:
-                file = unless_whole.enter_context(tempfile.NamedTemporaryFile(prefix="srmgap-"))
-                while chunk := response.read1(1 << 20):
-                    if max(file.tell(), length or 0) > MOST_DOWNLOAD_BYTES:
-                        raise HopelessError(f"over the limit of {MOST_DOWNLOAD_BYTES >> 30} GB")
-                    file.write(chunk)
-                    yield True
-                if file.tell() < (length or 0):
-                    raise HopelessError("the download was cut off")
-                file.flush()
-                unless_whole.pop_all()
-            yield Download(file)
-            return True
-    except urllib.error.HTTPError as error:
-        fault = InputError if error.code >= 500 else HopelessError
-        problem = fault(f"the server answered {error.code}")
-    except (http.client.InvalidURL, ValueError, OSError) as error:
-        problem = _explained(getattr(error, "reason", None), error)
-    except http.client.HTTPException:  # some cameras' HTTP is too odd for Python, not for FFmpeg
-        return False
-    raise problem  # outside the handler, whose error may hold the URL
+def _http(scheme: str, credentials: list[str], address: str) -> Connection:
+    """The response's headers tell an endless stream from a file."""
+    url = f"{scheme}://{quote(address, safe=string.punctuation)}"
+    with _opener(url, credentials).open(url, timeout=connections.OPEN_SECONDS) as response:
+        kind = response.headers.get_content_type()
+        if not kind.startswith("multipart/") and (
+            response.length or kind.startswith(_FINITE_TYPES)
+        ):
+            yield from _download(response)
+        else:
+            options = {
+                "format_whitelist": "mpjpeg,mjpeg,jpeg_pipe,mpegts,flv",
+                "probesize": "32768",
+            }
+            yield from _frames(SimpleNamespace(read=response.read1), options, None)
 
 
-def _explained(reason: Any, error: Exception) -> InputError:
-    cause = reason if isinstance(reason, Exception) else error
+def _download(response: Any) -> Connection:
+    length = response.length or 0
+    with ExitStack() as unless_whole:
+        file = unless_whole.enter_context(tempfile.NamedTemporaryFile(prefix="srmgap-"))
+        while chunk := response.read1(1 << 20):
+            if max(file.tell(), length) > MOST_DOWNLOAD_BYTES:
+                raise HopelessError(f"it is over the limit of {MOST_DOWNLOAD_BYTES >> 30} GB")
+            file.write(chunk)
+            yield True
+        if file.tell() < length:
+            raise HopelessError("the download was cut off")
+        file.flush()
+        unless_whole.pop_all()
+    yield Download(file)
+
+
+def _rtsp(scheme: str, credentials: list[str], address: str) -> Connection:
+    options = {"rtsp_transport": "tcp", "allowed_media_types": "video"}
+    if scheme == "rtsps":
+        # The FFmpeg in PyAV's wheels looks for certificates only where Red Hat keeps them.
+        trusted = ssl.get_default_verify_paths().cafile or _SYSTEM_CERTIFICATES
+        options |= {"tls_verify": "1"} | ({"ca_file": trusted} if os.path.exists(trusted) else {})
+    user = ":".join(quote(part, safe="") for part in credentials) + "@" if credentials else ""
+    # FFmpeg's limit on a read is a backstop: the source's own watch notices a stall first.
+    timeouts = connections.OPEN_SECONDS, 2 * connections.STALL_SECONDS
+    return _frames(f"{scheme}://{user}{address}", options, timeouts)
+
+
+def _frames(
+    source: Any, options: dict[str, str], timeouts: tuple[float, float] | None
+) -> Connection:
+    quick_start = {"analyzeduration": "500000", "fpsprobesize": "0"}
+    with open_container(source, quick_start | options, timeouts) as container:
+        decoder = Decoder(container, video_streams(container)[0])
+        for frame, damaged in decoder.frames():
+            yield Grabbed(functools.partial(decoder.frame, frame), damaged)
+
+
+def _explained(error: Exception, scheme: str) -> InputError:
+    if isinstance(error, urllib.error.HTTPError):
+        return (InputError if error.code >= 500 else HopelessError)(
+            f"the server answered {error.code}"
+        )
+    cause = error.reason if isinstance(error, urllib.error.URLError) else error
     if isinstance(cause, ssl.SSLCertVerificationError):
         return HopelessError(f"its certificate is not trusted ({cause.verify_message})")
-    if not isinstance(cause, OSError):
-        return HopelessError("the URL is malformed")
-    return InputError(cause.strerror or "no answer")
+    if isinstance(cause, (av.HTTPUnauthorizedError, av.HTTPForbiddenError)):
+        return HopelessError("the user name or password was refused")
+    if isinstance(cause, (av.ExitError, TimeoutError)):
+        return InputError("no answer")
+    reason = getattr(cause, "strerror", None) or "the server's answer makes no sense"
+    may_be_tls = scheme == "rtsps" and getattr(cause, "errno", None) == errno.EIO
+    return InputError(reason + "; is its certificate trusted?" * may_be_tls)
 
 
 def _opener(url: str, credentials: list[str]) -> urllib.request.OpenerDirector:
@@ -106,33 +145,3 @@ def _opener(url: str, credentials: list[str]) -> urllib.request.OpenerDirector:
     ):
         opener.add_handler(handler)
     return opener
-
-
-def _stream(scheme: str, url: str) -> Connection:
-    # Also for plain HTTP, which may redirect to HTTPS.
-    options = {"analyzeduration": "500000", "fpsprobesize": "0", **_tls_options()}
-    if scheme.startswith("rtsp"):
-        options |= {"rtsp_transport": "tcp", "allowed_media_types": "video"}
-    else:
-        options |= {"format_whitelist": "mpjpeg,mjpeg,jpeg_pipe,mpegts,flv", "probesize": "32768"}
-    timeouts = connections.OPEN_SECONDS, connections.STALL_SECONDS
-    try:
-        with open_container(url, options, timeouts) as container:
-            decoder = Decoder(container, video_streams(container)[0])
-            for frame, damaged in decoder.frames():
-                yield Grabbed(functools.partial(decoder.frame, frame), damaged)
-        return
-    except (av.HTTPUnauthorizedError, av.HTTPForbiddenError):
-        problem: InputError = HopelessError("the user name or password was refused")
-    except av.ExitError:
-        problem = InputError("no answer")
-    except av.FFmpegError as error:
-        hint = "; is its certificate trusted?" if scheme == "rtsps" and error.errno == 5 else ""
-        problem = InputError(f"{error.strerror}{hint}")
-    raise problem  # outside the handler: FFmpeg's error holds the password
-
-
-def _tls_options() -> dict[str, str]:
-    """The FFmpeg in PyAV's wheels looks for certificates only where Red Hat keeps them."""
-    trusted = ssl.get_default_verify_paths().cafile or _SYSTEM_CERTIFICATES
-    return {"tls_verify": "1"} | ({"ca_file": trusted} if os.path.exists(trusted) else {})

@@ -19,6 +19,7 @@ from srmgap_train.data.datasets import Sample
 from srmgap_train.data.synthesis import processing
 from srmgap_train.data.synthesis.chance import Dice
 from srmgap_train.data.synthesis.pastes import copy_move
+from srmgap_train.data.synthesis.processing import Picture
 
 Example = tuple[list[float], bool]  # a candidate's features, and whether it is the copy
 _RIDGE = 0.5  # on features of unit spread
@@ -71,8 +72,9 @@ def _examples(photo: Sample, dice: Dice) -> Iterator[Example]:
         genuine = processing.resize(item.pixels, *size, dice) if zoom < 1 else item.pixels
         forged, mask = copy_move(genuine, dice)
         quality = dice.integer(65, 100)
-        for features, _ in look_alikes(processing.jpeg(genuine, quality), None):
-            yield [features[name] for name in FEATURES], False
+        for picture in (genuine, _tiled(genuine, dice)) if dice.chance(0.15) else (genuine,):
+            for features, _ in look_alikes(processing.jpeg(picture, quality), None):
+                yield [features[name] for name in FEATURES], False
         on_copy = [
             features
             for features, outlines in look_alikes(processing.jpeg(forged, quality), None)
@@ -81,6 +83,14 @@ def _examples(photo: Sample, dice: Dice) -> Iterator[Example]:
         best = max(on_copy, key=lambda features: features["area"], default=None)
         if best and best["area"] > math.log(0.02 * mask.sum() + 1):
             yield [best[name] for name in FEATURES], True
+
+
+def _tiled(photo: Picture, dice: Dice) -> Picture:
+    """A photograph of tiles or wallpaper, which repeat exactly and are no forgery."""
+    side = min(dice.integer(20, 80), *photo.shape[:2])
+    top, left = ((length - side) // 2 for length in photo.shape[:2])
+    wall = np.tile(photo[top : top + side, left : left + side], (400 // side, 500 // side, 1))
+    return processing.add_noise(processing.blur(wall, 0.6), dice, dice.scale(0.7, 4))
 
 
 def _lies_on(outline: np.ndarray, mask: np.ndarray) -> bool:

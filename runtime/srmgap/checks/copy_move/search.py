@@ -95,6 +95,7 @@ def _features(overlap: Overlap, pairs: Pairs, rivals: int) -> dict[str, float]:
     """Tiles, windows and text also repeat, but many times over, side by side, in changing light."""
     places = np.stack([pairs.places.real, pairs.places.imag], 1)
     inside = ((places >= overlap.outline.min(0)) & (places <= overlap.outline.max(0))).all(1)
+    runner_up = float(np.median(pairs.runner_up[inside] if inside.any() else pairs.runner_up))
     shift = overlap.outline.mean(0) - overlap.twin_outline.mean(0)
     return {
         "bias": 1,
@@ -102,7 +103,7 @@ def _features(overlap: Overlap, pairs: Pairs, rivals: int) -> dict[str, float]:
         "area": math.log1p(overlap.area),
         "exactness": min(max(overlap.likeness - 1.7, 0), 1) * math.log1p(overlap.area / 50),
         "distance": math.log1p(math.hypot(*shift)),
-        "uniqueness": min(float(np.median(pairs.runner_up[inside])), 0.45) if inside.any() else 0.3,
+        "uniqueness": math.log(runner_up + 0.02),
         "shared": overlap.shared,
         "tint": math.log1p(overlap.tint),
         "rivals": math.log1p(rivals),
