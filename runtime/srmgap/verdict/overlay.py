@@ -59,7 +59,7 @@ def _caption(
     """Write a label at the left, at the top or else ending at row `bottom`. Gives its top row."""
     width = canvas.shape[1]
     widest = width / (cv2.getTextSize(text, _FONT, 1, 1)[0][0] + 40)
-    scale = min(size * max(0.45, width / 1400), widest)
+    scale = min(size * max(0.45, max(canvas.shape) / 1400), widest)
     weight = max(1, round(scale * 1.4))
     (text_width, text_height), _ = cv2.getTextSize(text, _FONT, scale, weight)
     pad = max(2, text_height // 2)
