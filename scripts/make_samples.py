@@ -10,6 +10,7 @@ from skimage import data
 
 CAT_FACE = [(95, 95), (150, 45), (250, 35), (345, 70), (375, 160), (330, 255), (260, 290),
             (180, 265), (110, 190)]  # fmt: skip
+CAT_EYE = (172, 113)
 MISSION_PATCH = [(132, 340), (150, 328), (190, 326), (208, 345), (210, 385), (192, 420),
                  (150, 420), (130, 385)]  # fmt: skip
 
@@ -18,6 +19,16 @@ def pasted(host: Any, donor: Any, outline: list[tuple[int, int]], placing: Any) 
     selection = cv2.fillPoly(np.zeros(donor.shape[:2], np.float32), [np.array(outline)], (1,))
     layer, alpha = (cv2.warpAffine(part, placing, host.shape[1::-1]) for part in (donor, selection))
     return cv2.blendLinear(layer, host, alpha, 1 - alpha)
+
+
+def with_a_larger_eye(cat: Any) -> Any:
+    """An old, coarse JPEG, retouched so softly that it has no seam."""
+    old = cv2.imdecode(cv2.imencode(".jpg", cat, [cv2.IMWRITE_JPEG_QUALITY, 40])[1], 1)
+    assert old is not None
+    selection = cv2.circle(np.zeros(cat.shape[:2], np.float32), CAT_EYE, 58, (1,), -1)
+    alpha, zoom = cv2.GaussianBlur(selection, (0, 0), 5), cv2.getRotationMatrix2D(CAT_EYE, 0, 1.35)
+    larger = cv2.warpAffine(old, zoom, cat.shape[1::-1], flags=cv2.INTER_CUBIC)
+    return cv2.blendLinear(larger, old, alpha, 1 - alpha)
 
 
 def main() -> None:
@@ -33,6 +44,7 @@ def main() -> None:
     pictures = {
         "genuine-cat": cat,
         "genuine-coffee": coffee,
+        "retouched-cat": with_a_larger_eye(cat),
         "spliced-coffee": pasted(coffee, cat, CAT_FACE, into_cup),
         "copy-moved-astronaut": pasted(astronaut, astronaut, MISSION_PATCH, onto_wall),
     }

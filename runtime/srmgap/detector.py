@@ -242,15 +242,16 @@ class Detector:
             raise InputError(f"expected a uint8 array, got {type(image).__name__}")
         is_lent = self._lent.get(id(image)) is image
         is_on_gpu = not isinstance(arrays[0], np.ndarray)
-        with fork_guard:
-            frame = Frame.of_arrays(
-                [a if isinstance(a, np.ndarray) else self._network.adopt(a) for a in arrays],
-                format or (self._lent_formats[id(image)] if is_lent else None),
-                width,
-                colour,
-            )
-            frame.is_picture = not (is_lent or is_on_gpu or frame.format in formats.CAMERA_FORMATS)
-            frame = self._network.readable(frame)
+        frame = Frame.of_arrays(
+            [a if isinstance(a, np.ndarray) else self._network.adopt(a) for a in arrays],
+            format or (self._lent_formats[id(image)] if is_lent else None),
+            width,
+            colour,
+        )
+        frame.is_picture = not (is_lent or is_on_gpu or frame.format in formats.CAMERA_FORMATS)
+        if frame.format != "bgr":  # before any copy, which a conversion makes needless
+            with fork_guard:
+                frame = self._network.readable(frame)
         return frame if is_lent or is_on_gpu else frame.owned()
 
     def _conclude(self, frame: Frame, network: Timed, sampler: Sampler | None) -> Result:

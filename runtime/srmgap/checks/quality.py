@@ -1,5 +1,7 @@
 """Telling when a frame shows nothing that could be judged. It gives a reason, and no score."""
 
+from functools import cached_property
+
 import numpy as np
 
 from srmgap.frames import formats
@@ -22,13 +24,18 @@ class Look:
     """A few rows of a frame clear most frames. Before one is called blind, many rows are read."""
 
     def __init__(self, frame: Frame, covered: Covered | None) -> None:
-        self.rows = _sample(frame, covered, _FEW_ROWS)
         self._frame, self._covered = frame.to_keep(), covered
         self._many_rows = None
         if frame.is_borrowed:  # it will be gone by the time that the reason is asked for
+            self.rows = _sample(frame, covered, _FEW_ROWS)
             contrasty = np.count_nonzero(np.ptp(self.rows, axis=1) > _PLAIN_CONTRAST)
             if contrasty < _FEW_ROWS // 2:
                 self._many_rows = _sample(frame, covered, _MANY_ROWS)
+
+    @cached_property
+    def rows(self) -> Pixels:
+        assert self._frame is not None
+        return _sample(self._frame, self._covered, _FEW_ROWS)
 
     def reason(self) -> str | None:
         """Why the frame cannot be judged, or None if it can."""
