@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from srmgap.checks.base import Finding
 from srmgap.frames.frame import Frame
@@ -17,35 +18,32 @@ class Background:
     """Runs one job at a time beside the caller, and rests as long as each took."""
 
     def __init__(self) -> None:
-        self._free = threading.Lock()
+        self._lock = threading.Lock()
+        self._worker: threading.Thread | None = None
         self._rest_until = 0.0
-        self.waiting: dict[object, None] = {}  # samplers that are due, in the order they asked
+        self._queue: list[object] = []  # those that were turned away, in the order that they asked
 
-    def claim(self, asker: object) -> bool:
-        """Whether `asker` may start a job now. One that is turned away keeps its place."""
-        self.waiting.setdefault(asker)
-        idle = time.monotonic() - self._rest_until
-        # A camera that has gone quiet must not hold up the queue.
-        is_next = idle > SAMPLE_SECONDS or next(iter(self.waiting.copy()), asker) is asker
-        if idle < 0 or not is_next or not self._free.acquire(blocking=False):
-            return False
-        for earlier in list(self.waiting):
-            self.waiting.pop(earlier, None)
-            if earlier is asker:
-                break
-        return True
+    def offer(self, asker: object, prepare: Callable[[], Callable[[], None]]) -> None:
+        """If it is `asker`'s turn, start the job that `prepare` gives. If not, it asks again."""
+        with self._lock:
+            if asker not in self._queue:
+                self._queue.append(asker)
+            idle = time.monotonic() - self._rest_until
+            # A camera that has gone quiet must not hold up the queue.
+            is_next = self._queue[0] is asker or idle > SAMPLE_SECONDS
+            if idle < 0 or not is_next or (self._worker and self._worker.is_alive()):
+                return
+            del self._queue[: self._queue.index(asker) + 1]
+            # Not a daemon: OpenCV aborts the process if Python exits in the middle of its work.
+            self._worker = threading.Thread(
+                target=self._run, args=[prepare()], name="srmgap-checks", daemon=False
+            )
+            self._worker.start()
 
-    def start(self, job: Callable[[], None]) -> None:
-        def run() -> None:
-            started = time.monotonic()
-            try:
-                job()
-            finally:
-                self._rest_until = 2 * time.monotonic() - started
-                self._free.release()
-
-        # Not a daemon: OpenCV aborts the process if Python exits in the middle of its work.
-        threading.Thread(target=run, name="srmgap-checks", daemon=False).start()
+    def _run(self, job: Callable[[], None]) -> None:
+        started = time.monotonic()
+        job()
+        self._rest_until = 2 * time.monotonic() - started
 
 
 class Sampler:
@@ -77,9 +75,7 @@ class Sampler:
         if is_due and not frame.origin.flaw:
             if self._background is None:
                 return self._sample(frame)
-            if self._background.claim(self):
-                copy = frame.owned()
-                self._background.start(lambda: self._sample_aside(copy))
+            self._background.offer(self, lambda: partial(self._sample_aside, frame.owned()))
         size, carried = self._carried
         return carried if size == (frame.width, frame.height) else {}
 

@@ -73,5 +73,5 @@ def refuse_labelled(source: str) -> None:
             if classes.role_of(name) in (classes.FORGED, classes.MASKS):
                 raise UsageError(
                     f"{Path(parent, name)} is named as a folder of forgeries or masks; "
-                    "calibrate on the genuine pictures alone"
+                    "calibrate on the genuine pictures alone, or pass --force"
                 )

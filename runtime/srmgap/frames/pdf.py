@@ -76,6 +76,7 @@ def _pixels(picture: Any) -> Pixels | None:
     if picture.get_filters()[-1:] == ["DCTDecode"]:  # PDFium would pass over a JPEG's damage
         with pictures.explained():
             content = bytes(picture.get_data(decode_simple=True))
+            check_size(*pictures.picture_size(content))  # the PDF may state another size
             if (pixels := jpeg.decode(content, has_inks=False)) is not None:
                 return np.asarray(pixels)
     return pictures.from_pil(picture.get_bitmap().to_pil()).pixels

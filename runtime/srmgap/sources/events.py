@@ -32,8 +32,9 @@ class Failure:
 
     @classmethod
     def of(cls, source: str, cause: Exception) -> "Failure":
-        reason = "not enough memory" if isinstance(cause, MemoryError) else None
-        return cls(source, InputError(f"{source}: {reason or getattr(cause, 'strerror', cause)}"))
+        reason = getattr(cause, "strerror", None) or cause
+        reason = "not enough memory" if isinstance(cause, MemoryError) else reason
+        return cls(source, InputError(f"{source}: {reason}"))
 
 
 @dataclass(frozen=True)

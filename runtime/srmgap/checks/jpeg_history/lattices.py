@@ -43,13 +43,20 @@ def find_lattices(histograms: Floats) -> list[Lattice]:
         for f, (counts, last) in enumerate(zip(histograms, outer, strict=True))
     ]
     earlier = [one for one in inner if one and one.later_step > 1]
-    # Where the last save's step is 1, the sharpest lattice is already the earlier save's.
-    last_step = max((one.later_step for one in earlier), default=0) if earlier[1:] else 0
     found = [
         one if one and (one.later_step > 1 or not last) else last
         for last, one in zip(outer, inner, strict=True)
     ]
-    kept = [one for one in found if one and (one.later_step > 1 or one.step > last_step)]
+    kept = [one for one in found if one]
+    if earlier[1:]:
+        # A lone lattice is the last save's, which every block is on. The exception is where that
+        # save's step is 1, as it is only at low frequencies: there it is the earlier save's.
+        highest, coarsest = earlier[len(earlier) // 2].frequency, max(e.later_step for e in earlier)
+        kept = [
+            one
+            for one in kept
+            if one.later_step > 1 or (one.frequency < highest and one.step > coarsest)
+        ]
     return kept if len(kept) >= _LEAST_FREQUENCIES else []
 
 
