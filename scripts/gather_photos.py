@@ -1,5 +1,7 @@
 """Lay out the shipped model's photos: train/, calibrate/ and yardstick/, with none in two.
 
+tune/ is train/ again, with its receipts also as office scanners would have saved them.
+
 The sources are the GitHub repositories of photo_sources.json, at the commits named there. One
 that is not yet in the folder of clones is fetched. See docs/model-card.md.
 """
@@ -8,6 +10,7 @@ import argparse
 import hashlib
 import io
 import json
+import random
 import re
 import subprocess
 from collections import Counter, defaultdict
@@ -16,7 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pypdfium2
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFilter
 
 HERE = Path(__file__).parent
 LEAST_SIDE, MOST_BYTES = 300, 4 * 2**20
@@ -148,6 +151,34 @@ def part_of(name: str, shares: tuple[int, int, int]) -> str | None:
     return None
 
 
+def as_scanned(receipt: Path) -> Image.Image:
+    """Part of a receipt, with punched holes, in a scanner's text mode or sharpened for reading."""
+    chance = random.Random(receipt.name)
+    page = Image.open(receipt).convert("L")
+    page = page.crop((0, page.height // 6, min(page.width, 800), page.height // 6 + 700))
+    page = page.crop(page.getbbox())
+    pen = ImageDraw.Draw(page)
+    for _ in range(4):
+        centre = chance.uniform(0, page.width), chance.uniform(0, page.height)
+        behind, rim = chance.choice((10, 235, 255, 255)), chance.randint(170, 240)
+        pen.circle(centre, chance.uniform(15, 35), behind, min(rim, behind))
+    page = page.filter(ImageFilter.GaussianBlur(0.6))
+    if chance.random() < 0.6:
+        level = chance.randint(150, 210)
+        return page.point([255 * (value > level) for value in range(256)])
+    page = page.resize([round(side * chance.uniform(0.55, 0.6)) for side in page.size])
+    return page.filter(ImageFilter.UnsharpMask(chance.uniform(1, 2.5), chance.randint(150, 400), 0))
+
+
+def lay_out_tuning(output: Path) -> None:
+    scans = output / "tune" / "scans"
+    scans.mkdir(parents=True)
+    for collection in (output / "train").iterdir():
+        (scans.parent / collection.name).symlink_to(Path("..", "train", collection.name))
+    for receipt in (output / "train" / "receipts").iterdir():
+        as_scanned(receipt).save(scans / receipt.name, quality=90)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clones", type=Path, help="the folder of clones")
@@ -169,6 +200,7 @@ def main() -> None:
                 if photo.outlines:
                     (folder / f"{stem}.outlines.json").write_text(json.dumps(photo.outlines))
                 counts[f"{part}/{collection}"] += 1
+    lay_out_tuning(args.output)
     for name, count in sorted(counts.items()):
         print(f"{name}: {count}")
 
