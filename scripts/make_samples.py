@@ -21,6 +21,14 @@ def pasted(host: Any, donor: Any, outline: list[tuple[int, int]], placing: Any) 
     return cv2.blendLinear(layer, host, alpha, 1 - alpha)
 
 
+def cut_and_pasted(host: Any, donor: Any, outline: list[tuple[int, int]], placing: Any) -> Any:
+    """With a hard edge, and a little darker, as in shade."""
+    corners = np.rint(np.array(outline) @ placing[:, :2].T + placing[:, 2]).astype(np.int32)
+    inside = cv2.fillPoly(np.zeros(host.shape[:2], np.uint8), [corners], (1,))
+    layer = cv2.warpAffine((0.7 * donor).astype(np.uint8), placing, host.shape[1::-1])
+    return np.where(inside[..., None], layer, host)
+
+
 def with_a_larger_eye(cat: Any) -> Any:
     """An old, coarse JPEG, retouched so softly that it has no seam."""
     old = cv2.imdecode(cv2.imencode(".jpg", cat, [cv2.IMWRITE_JPEG_QUALITY, 40])[1], 1)
@@ -45,7 +53,7 @@ def main() -> None:
         "genuine-cat": cat,
         "genuine-coffee": coffee,
         "retouched-cat": with_a_larger_eye(cat),
-        "spliced-coffee": pasted(coffee, cat, CAT_FACE, into_cup),
+        "spliced-coffee": cut_and_pasted(coffee, cat, CAT_FACE, into_cup),
         "copy-moved-astronaut": pasted(astronaut, astronaut, MISSION_PATCH, onto_wall),
     }
     for name, picture in pictures.items():
