@@ -48,7 +48,7 @@ def main() -> None:
         for photo in (data.astronaut, data.chelsea, data.coffee)
     )
     into_cup = np.array([[0.5, 0, 172], [0, 0.45, 52]])
-    onto_wall = cv2.getRotationMatrix2D((170, 373), 20, 0.9) + np.array([[0, 0, 140], [0, 0, -290]])
+    onto_wall = cv2.getRotationMatrix2D((170, 373), 20, 1) + np.array([[0, 0, 140], [0, 0, -290]])
     pictures = {
         "genuine-cat": cat,
         "genuine-coffee": coffee,

@@ -64,7 +64,8 @@ def test_a_budget_decides_the_exit_status(srmgap, budget, status):
 
 def test_the_users_own_pictures_are_timed_with_their_decoding(srmgap):
     rows = srmgap("benchmark", *SMALL, "--input", SAMPLES, "--json").records[0]["rows"]
-    assert rows[0]["size"] == "600x400" and rows[0]["job"] == "whole"
+    assert {row["size"] for row in rows} == {"451x300", "512x512", "600x400"}
+    assert rows[0]["job"] == "whole"
     assert rows[0]["phases_ms"].keys() >= {"decode", "compute", "copy_move", "jpeg_history"}
     assert rows[0]["latency_ms"]["min"] > rows[0]["phases_ms"]["copy_move"]["min"]
 

@@ -52,7 +52,7 @@ def test_dim_scenes_and_white_pages_are_not_blind(detector):
 
 def test_a_live_picture_that_stops_changing_is_frozen(detector, monkeypatch):
     monkeypatch.setattr(quality, "FROZEN_SECONDS", 1e-6)
-    still = photo(96, 96)
+    still = read_picture(CAT)
     frames = [still, still, noisy(still, 2)]
     assert [r.inconclusive for r in detector.stream(frames)] == [None, "frozen", None]
 
