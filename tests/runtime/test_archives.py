@@ -57,7 +57,7 @@ def test_a_run_cut_at_any_byte_resumes_to_the_same_records(srmgap, archive, monk
     options = [archive, "--output", "r.jsonl", *NO_SLOWER_CHECKS]
     first = srmgap("predict", *options)
     whole, expected = Path("r.jsonl").read_bytes(), records("r.jsonl")
-    assert first.status == 1 and "1 not judged" in first.out and len(expected) == 13
+    assert first.status == 1 and "1 not judged" in first.out and len(expected) == 14
     judge, judged = Detector.judge, []
     monkeypatch.setattr(Detector, "judge", lambda *given: judged.append(1) or judge(*given))
     ends = [match.end() for match in re.finditer(b"\n", whole)]
@@ -68,6 +68,17 @@ def test_a_run_cut_at_any_byte_resumes_to_the_same_records(srmgap, archive, monk
         assert records("r.jsonl") == expected and again.status == 1
         assert again.out.splitlines()[-1] == first.out.splitlines()[-1]
         assert len(judged) == {ends[1]: 7, ends[-1]: 0}.get(cut, len(judged))
+
+
+def test_an_error_on_one_page_does_not_finish_its_file(srmgap):
+    pages = [as_pil(photo(side, side)) for side in (48, 128)]
+    pages[0].save("a.tif", save_all=True, append_images=pages[1:])
+    options = ["a.tif", "--roi", "64,64,128,128", "--output", "r.jsonl"]  # outside the first page
+    srmgap("predict", *options)
+    expected = records("r.jsonl")
+    Path("r.jsonl").write_text(Path("r.jsonl").read_text().splitlines(keepends=True)[0])
+    srmgap("predict", *options)
+    assert "error" in expected[0] and expected[1]["page"] == 2 and records("r.jsonl") == expected
 
 
 def test_records_are_never_mixed_or_written_over(srmgap, other_model):

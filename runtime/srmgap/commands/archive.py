@@ -1,7 +1,7 @@
 """`--output`: a file of records from which a killed run goes on, losing and repeating nothing.
 
 Records are appended in order, so only the last source in the file can be unfinished. A source
-with pages or frames is finished by an `end` record. Any other has one record, and so is whole.
+with pages, frames or an error is finished by an `end` record. Any other has only one record.
 """
 
 import json
@@ -117,4 +117,5 @@ class RecordFile:
 
 
 def _needs_end(record: Record) -> bool:
-    return "page" in record or "frame" in record
+    """An error may concern one page, with more to come."""
+    return "page" in record or "frame" in record or "error" in record
