@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +65,7 @@ def _read(results: list[Result]) -> list[Result]:
 
 
 def _looped(video: Path) -> Iterator[Frame]:
-    for _ in count():
+    while True:
         for event in read_file(video, str(video), every=1):
             if not isinstance(event, Frame):
                 raise getattr(event, "error", InputError(f"{video} cannot be read"))

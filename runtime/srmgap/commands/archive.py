@@ -11,13 +11,11 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from srmgap.commands.records import Record
 from srmgap.errors import UsageError
 from srmgap.sources import discovery
-from srmgap.sources.discovery import Found
-from srmgap.sources.events import Failure, PassedOver
+from srmgap.sources.discovery import Entry
+from srmgap.verdict.values import Record
 
-Entry = Found | PassedOver | Failure
 _END = "end"
 
 
@@ -85,7 +83,7 @@ class RecordFile:
     def missing(self, entries: Iterable[Entry]) -> Iterator[Entry]:
         self._is_new(str(self._path))
         for entry in entries:
-            if self._is_new(str(entry.path) if isinstance(entry, Found) else entry.source):
+            if self._is_new(entry.source):
                 yield entry
 
     def add(self, record: Record) -> None:

@@ -14,13 +14,13 @@ from itertools import islice
 from typing import Any
 
 from srmgap.backends.registry import GPU_BACKENDS
-from srmgap.commands.archive import Entry
 from srmgap.commands.arguments import tuned_detector
-from srmgap.commands.records import Job, Record
+from srmgap.commands.records import Job
 from srmgap.detector import Detector
 from srmgap.errors import SrmgapError, require
 from srmgap.model.file import Model
-from srmgap.sources.discovery import Found
+from srmgap.sources.discovery import Entry
+from srmgap.verdict.values import Record
 
 _FILES_A_TASK, _TASKS_A_WORKER, _RETRIES = 8, 3, 3
 
@@ -85,5 +85,4 @@ def _detector(settings: bytes) -> Detector:
 
 
 def _killer(entry: Entry) -> Record:
-    name = str(entry.path) if isinstance(entry, Found) else entry.source
-    return {"source": name, "error": f"{name}: every worker that tried it died"}
+    return {"source": entry.source, "error": f"{entry.source}: every worker that tried it died"}

@@ -14,12 +14,13 @@ from tqdm import tqdm
 
 from srmgap.commands import arguments, overwriting, process
 from srmgap.commands.printing import Printer
-from srmgap.commands.records import Job, Record, Saving
+from srmgap.commands.records import Job, Saving
 from srmgap.errors import UsageError
 from srmgap.frames.formats import COLOURS, DEFAULT_COLOUR, FORMATS
 from srmgap.model.file import Model
 from srmgap.sources.cameras import connector
 from srmgap.sources.events import WAIT_SECONDS, SourceOptions
+from srmgap.verdict.values import Record
 
 STANDARD_INPUT = "-"
 

@@ -3,9 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from srmgap.commands.records import Record
 from srmgap.commands.terminal import complain, say, say_json
-from srmgap.verdict.values import place_of
+from srmgap.verdict.values import Record, place_of
 
 _MOST_NAMED = 10  # files that were passed over, for each reason
 

@@ -10,11 +10,11 @@ from typing import Any
 
 from srmgap.detector import Detector
 from srmgap.errors import InputError
+from srmgap.frames.frame import Origin
 from srmgap.sources.events import Status
 from srmgap.verdict.alarm import Alarm
 from srmgap.verdict.result import Result
-
-Record = dict[str, Any]  # as docs/predict.md lists them
+from srmgap.verdict.values import Record
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Job:
         def on_pass(source: str, reason: str) -> None:
             emit({"event": "passed_over", "source": source, "reason": reason})
 
-        alarms: dict[str | None, tuple[Result, Alarm]] = {}
+        alarms: dict[str | None, tuple[Origin, Alarm]] = {}  # by lane
         with ExitStack() as stack:
             saver = None
             if self.saving:
@@ -67,9 +67,11 @@ class Job:
             for result in stack.enter_context(closing(results)):
                 record, event, is_alarmed = result.to_dict(), None, False
                 if result.frame is not None:
-                    last, alarm = alarms.get(result.origin.lane, (result, Alarm()))
-                    alarm = alarm if result.origin.follows(last.origin) else Alarm()
-                    alarms[result.origin.lane] = result, alarm
+                    origin = result.origin
+                    last, alarm = alarms.get(origin.lane, (origin, None))
+                    if alarm is None or not origin.follows(last):
+                        alarm = Alarm()
+                    alarms[origin.lane] = origin, alarm
                     event, is_alarmed = alarm.update(result), alarm.active
                 if saver and (overlay := saver.add(result, is_alarmed)):
                     record["overlay"] = str(overlay)

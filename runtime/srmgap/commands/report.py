@@ -7,7 +7,6 @@ from pathlib import Path
 
 from srmgap.commands import overwriting
 from srmgap.commands.archive import read_records
-from srmgap.commands.records import Record
 from srmgap.errors import InputError, UsageError
 from srmgap.frames.arrays import Pixels
 from srmgap.frames.frame import Frame
@@ -15,6 +14,7 @@ from srmgap.frames.pictures import read_picture
 from srmgap.sources.files import read_file
 from srmgap.system.files import write_atomically
 from srmgap.verdict.report import Review
+from srmgap.verdict.values import Record
 
 _PLACE = ("sha256", "page", "picture", "track", "frame")
 

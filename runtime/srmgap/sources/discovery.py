@@ -32,8 +32,15 @@ class Found(NamedTuple):
     path: Path
     must_be_media: bool  # it was named by the user, or has the suffix of a picture or video
 
+    @property
+    def source(self) -> str:
+        return str(self.path)
 
-def find(source: str) -> Iterator[Found | PassedOver | Failure]:
+
+Entry = Found | PassedOver | Failure
+
+
+def find(source: str) -> Iterator[Entry]:
     """A name that exists wins over its reading as a glob, so brackets in names are safe."""
     if os.path.isdir(source):
         yield from _walk(Path(source), {_identity(up) for up in Path(source).resolve().parents})
@@ -83,7 +90,7 @@ def _folders(root: Path, seen: set[tuple[int, int]]) -> Iterator[Path]:
             yield Path(parent)
 
 
-def _walk(folder: Path, seen: set[tuple[int, int]]) -> Iterator[Found | PassedOver | Failure]:
+def _walk(folder: Path, seen: set[tuple[int, int]]) -> Iterator[Entry]:
     try:
         if _identity(folder) in seen:
             yield PassedOver(str(folder), "a link leads to this folder twice")

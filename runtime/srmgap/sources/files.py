@@ -6,17 +6,17 @@ from pathlib import Path
 from srmgap.errors import InputError, MissingExtraError
 from srmgap.frames import kinds
 from srmgap.frames.frame import Frame
-from srmgap.sources.discovery import Found
+from srmgap.sources.discovery import Entry, Found
 from srmgap.sources.events import Event, Failure, PassedOver
 from srmgap.sources.pictures import MJPEG, identify_file, read_pages
 
 FILE_ERRORS = (InputError, MissingExtraError, OSError, MemoryError)
 
 
-def read_found(found: Iterable[Found | PassedOver | Failure], every: int) -> Iterator[Event]:
+def read_found(found: Iterable[Entry], every: int) -> Iterator[Event]:
     for item in found:
         if isinstance(item, Found):
-            yield from read_file(item.path, str(item.path), every, item.must_be_media)
+            yield from read_file(item.path, item.source, every, item.must_be_media)
         else:
             yield item
 

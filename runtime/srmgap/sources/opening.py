@@ -13,13 +13,13 @@ from srmgap.frames.frame import Frame
 from srmgap.sources import discovery, files, pipes
 from srmgap.sources.cameras import connector
 from srmgap.sources.connections import Connect
-from srmgap.sources.discovery import Found
+from srmgap.sources.discovery import Entry
 from srmgap.sources.events import Event, Failure, PassedOver, SourceOptions
 from srmgap.sources.live import watch
 from srmgap.system.parallel import read_ahead
 from srmgap.system.text import without_passwords
 
-_SOURCE_TYPES = (str, int, os.PathLike, Found, PassedOver, Failure)
+_SOURCE_TYPES = (str, int, os.PathLike, Entry)
 
 
 def listed(source: Any) -> tuple[Iterator[Any], bool]:

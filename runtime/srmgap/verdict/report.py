@@ -13,9 +13,8 @@ from srmgap.checks.registry import check_named
 from srmgap.frames.arrays import Pixels
 from srmgap.verdict import page
 from srmgap.verdict.overlay import Marks, draw
-from srmgap.verdict.values import CLEAN, TAMPERED, place_of
+from srmgap.verdict.values import CLEAN, TAMPERED, Record, place_of
 
-Record = dict[str, Any]
 # A record's own pixels and its saved overlay. Either is None if it cannot be had.
 PicturesOf = Callable[[Record], tuple[Pixels | None, Pixels | None]]
 MOST_SHOWN, MOST_NEAR_MISSES, MOST_LISTED = 100, 12, 1000

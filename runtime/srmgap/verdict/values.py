@@ -1,14 +1,14 @@
 """The words of a verdict. A negative one never reads as "authentic"."""
 
-from collections.abc import Mapping
 from typing import Any
 
+Record = dict[str, Any]  # as docs/predict.md lists them
 TAMPERED = "tampered"
 CLEAN = "no evidence of tampering"
 INCONCLUSIVE = "inconclusive: "  # followed by the reason
 
 
-def place_of(record: Mapping[str, Any], with_frame: bool = True) -> str:
+def place_of(record: Record, with_frame: bool = True) -> str:
     """What a record is about, such as "scan.pdf, page 2" or "a.mp4: frame 7 at 0.28 s"."""
     parts = [f"{key} {record[key]}" for key in ("page", "picture", "track") if key in record]
     name = ", ".join([str(record["source"]), *parts])
