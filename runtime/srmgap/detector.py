@@ -259,15 +259,16 @@ class Detector:
         look = Look(frame, self._coverage.of(frame.height, frame.width))
         timings = {"decode": frame.origin.decode_ms, **network[1], "scoring": _ms_since(started)}
         due = [c for c, switch in self._slower.items() if switch != "auto" or c.applies(frame)]
-        findings = {NETWORK: network[0]} | self._examine(frame, due)
+        findings = {NETWORK: network[0]}
+        if due:
+            with self._network.leaving_a_processor():
+                findings |= self._examine(frame, due)
         if sampler:
             findings = findings | sampler.findings(frame)
         timings |= {n: f.milliseconds for n, f in findings.items() if f.milliseconds}
         return self._result(frame, findings, timings, look)
 
     def _examine(self, frame: Frame, checks: Sequence[Check]) -> Findings:
-        if not checks:
-            return {}
         with fork_guard:
             covered, on_host = self._coverage.of(frame.height, frame.width), frame.as_bgr()
             findings = {}

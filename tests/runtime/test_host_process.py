@@ -32,9 +32,9 @@ def test_threads_caps_the_backend():
     assert Detector(threads=1).pictures_at_once == 1
 
 
-def test_the_command_holds_opencv_to_its_threads(srmgap):
+def test_the_command_keeps_opencv_on_the_calling_thread(srmgap):
     cv2.setNumThreads(5)
-    assert srmgap("predict", SPLICED, "--threads", 1).status == 0 and cv2.getNumThreads() == 1
+    assert srmgap("predict", SPLICED).status == 0 and cv2.getNumThreads() == 1
 
 
 def test_a_detector_works_in_a_child_that_is_forked_while_it_is_busy():

@@ -14,7 +14,7 @@ from srmgap_export.cpu.language import Function, Index, Pointer, Real
 from srmgap_export.cpu.targets import Target
 
 TILE = 4
-WIDEST_BLOCK = 48
+WIDEST_BLOCK, _FINEST_STEP = 48, 12  # columns
 # Pixels in a buffered row. Odd, so that rows fall in different cache sets.
 PITCH = STRIP + 2 + 17
 _BLOCK_PITCH = (WIDEST_BLOCK + 3) * CHANNELS
@@ -27,11 +27,12 @@ def row_floats(channels: int) -> int:
 
 
 def convolution(module: Any, target: Target, layer: Convolution, pooled: bool) -> Function:
-    """(source, destination, weights, work, columns). It computes whole half-blocks."""
+    """(source, destination, weights, work, columns). It rounds `columns` up to its narrowest block."""
     f = Function(module, f"convolve{layer.size}_{int(pooled)}", "ppppi")
     source, destination, weights, work, columns = f.arguments
     whole = target.tiles * TILE
-    blocks = (columns + (whole // 2 - 1)) // whole
+    step = min(whole // 2, _FINEST_STEP)
+    blocks = (columns + (step - 1)) // whole
 
     def block(left: Any, tiles: int) -> None:
         _Block(f, target, layer, tiles, work).run(
@@ -43,8 +44,10 @@ def convolution(module: Any, target: Target, layer: Convolution, pooled: bool) -
 
     with f.loop(0, blocks) as index:
         block(index * whole, target.tiles)
-    with f.when(blocks * whole < columns):
-        block(blocks * whole, target.tiles // 2)
+    steps_left = (columns - blocks * whole + (step - 1)) // step
+    for count in range(1, whole // step):
+        with f.when(steps_left.equals(count)):
+            block(blocks * whole, count * step // TILE)
     return f.finish()
 
 

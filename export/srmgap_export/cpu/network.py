@@ -12,7 +12,7 @@ from srmgap_export.cpu.language import BYTE, INT, Function, Int, Pointer
 from srmgap_export.cpu.targets import Target
 
 _ROW = row_floats(CHANNELS)
-_OVERSHOOT = 26  # columns past a strip that a half-block may read
+_OVERSHOOT = 26  # columns past a strip that its last block may read
 
 
 def describe(target: Target) -> Any:

@@ -23,9 +23,12 @@ class Options:
     engine: Path | None = None
     # Any thread but the caller's holds one of these while it works, which makes `threads` a cap.
     spare_threads: threading.Semaphore = field(init=False)
+    # The threads that are in a picture's slower checks, whose processors a backend leaves to them.
+    checking: set[int] = field(init=False)
 
     def __post_init__(self) -> None:
         self.spare_threads = threading.Semaphore(self.threads - 1)
+        self.checking = set()
 
 
 class Backend(ABC):

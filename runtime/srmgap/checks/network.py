@@ -86,6 +86,16 @@ class NetworkCheck(Check):
         self.ensure_usable()
         return self.backend.adopt(cuda_array)
 
+    @contextmanager
+    def leaving_a_processor(self) -> Iterator[None]:
+        """For this thread's own work, while other threads run the network."""
+        checking = self.options.checking
+        checking.add(threading.get_ident())
+        try:
+            yield
+        finally:
+            checking.remove(threading.get_ident())
+
     def close(self) -> None:
         with self._lock:
             if not self._is_closed and self._process == os.getpid():

@@ -10,7 +10,6 @@ from srmgap.checks.registry import SLOWER_CHECKS
 from srmgap.commands.process import tune_for_judging
 from srmgap.detector import Detector
 from srmgap.frames.coverage import Box
-from srmgap.system.threads import usable_threads
 
 
 def natural(text: str) -> int:
@@ -90,7 +89,7 @@ def open_detector(args: argparse.Namespace) -> Detector:
 
 def tuned_detector(options: dict[str, Any]) -> Detector:
     """A detector, in a process that is set up for it."""
-    tune_for_judging(usable_threads(options.get("threads")))
+    tune_for_judging()
     return Detector(**options)
 
 

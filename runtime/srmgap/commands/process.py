@@ -72,11 +72,14 @@ def signals_set(stop: threading.Event) -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-def tune_for_judging(threads: int) -> None:
-    """Hold OpenCV to a detector's threads, and keep large buffers between pictures."""
+def tune_for_judging() -> None:
+    """Keep large buffers between pictures, and OpenCV on the thread that calls it.
+
+    The detector fills the processors itself, so OpenCV's own threads would only get in its way.
+    """
     import cv2
 
-    cv2.setNumThreads(threads)
+    cv2.setNumThreads(1)
     keep_freed_memory(32 << 20)
 
 

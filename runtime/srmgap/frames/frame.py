@@ -27,6 +27,7 @@ class Origin:
     dropped: int = 0  # frames of a live source passed over so far
     is_live: bool = False
     editor: str | None = None  # the software that the file's metadata names
+    is_jpeg: bool = False  # whether these pixels are just what a JPEG decodes to
     pixel_aspect: float = 1.0  # a pixel's width over its height, as a player shows it
     flaw: str | None = None  # why these pixels cannot be judged, such as DAMAGED
     decode_ms: float = 0.0

@@ -31,6 +31,7 @@ class Page(NamedTuple):
     number: int | None = None  # from 1; None in a picture file that has only one
     picture: int | None = None  # from 1, on a PDF page that holds several
     editor: str | None = None
+    is_jpeg: bool = False
 
 
 def read_pages(source: Path | bytes) -> Iterator[Page]:
@@ -152,8 +153,9 @@ def _page_indices(image: Any) -> list[int]:
 
 def _page(image: Image.Image, file: BinaryIO | None) -> Page:
     check_size(image.height, image.width)
-    pixels = None
-    if file and image.format in ("JPEG", "MPO"):
+    # A caller's image may have been drawn on since it was decoded.
+    pixels, is_jpeg = None, file is not None and image.format in ("JPEG", "MPO")
+    if file and is_jpeg:
         file.seek(0)
         pixels = jpeg.decode(file.read(), has_inks=image.mode == "CMYK")
     if pixels is None:
@@ -162,7 +164,7 @@ def _page(image: Image.Image, file: BinaryIO | None) -> Page:
         if is_deep or image.mode.startswith("I"):
             _check_bit_depth(pixels)
     orientation, editor = _metadata(image)
-    return Page(_upright(pixels, orientation), editor=editor)
+    return Page(_upright(pixels, orientation), editor=editor, is_jpeg=is_jpeg)
 
 
 def _metadata(image: Image.Image) -> tuple[Any, str | None]:

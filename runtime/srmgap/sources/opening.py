@@ -52,9 +52,14 @@ def events(
             for event in _at_most(_finite_events(source, options), options.max_frames):
                 yield stage(event) if isinstance(event, Frame) and event.height else event
 
-    with closing(read_ahead(finite(), spare_threads) if spare_threads else finite()) as ahead:
+    ahead = read_ahead(finite(), spare_threads, _is_piped) if spare_threads else finite()
+    with closing(ahead):
         yield from ahead
     yield from watch(_told_apart(live), options, abandoned)
+
+
+def _is_piped(event: Event) -> bool:
+    return isinstance(event, Frame) and event.origin.source == pipes.NAME
 
 
 def _is_source(item: Any) -> bool:

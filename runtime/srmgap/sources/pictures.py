@@ -89,7 +89,8 @@ def file_hash(file: Path | bytes) -> str:
 def _frame(page: pictures.Page, name: str | None, digest: str | None, took: float) -> Frame:
     flaw = NO_PICTURE if page.pixels is None else None
     origin = Origin(
-        name, digest, page.number, page.picture, editor=page.editor, flaw=flaw, decode_ms=took
-    )
+        name, digest, page.number, page.picture,
+        editor=page.editor, is_jpeg=page.is_jpeg, flaw=flaw, decode_ms=took,
+    )  # fmt: skip
     pixels = np.empty((0, 0, 3), np.uint8) if page.pixels is None else page.pixels
     return Frame.of_picture(pixels, origin)

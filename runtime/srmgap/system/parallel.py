@@ -10,6 +10,7 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+_HANDOVER = 0.005  # seconds, for a thread that has just finished to give its place back
 
 
 def in_order(
@@ -26,7 +27,8 @@ def in_order(
             shares = at_once > 1 and may_share(item)
             if shares:
                 pending.append(pool.submit(work, item))
-            while len(pending) > (at_once if shares else 0):
+            # Some wait in line, so that no thread idles behind a slow item.
+            while len(pending) > (2 * at_once if shares else 0):
                 yield pending.popleft().result()
             if not shares:
                 yield work(item)
@@ -37,30 +39,37 @@ def in_order(
 
 
 def read_ahead(
-    items: Generator[Item, None, None], spare_threads: threading.Semaphore
+    items: Generator[Item, None, None],
+    spare_threads: threading.Semaphore,
+    may_wait_after: Callable[[Item], bool],
 ) -> Generator[Item, None, None]:
-    """Run `items` one ahead, on another thread that holds one of `spare_threads` while it works."""
-    wanted: queue.SimpleQueue[bool] = queue.SimpleQueue()
+    """Run `items` one ahead, on another thread that holds one of `spare_threads` while it works.
+
+    It holds none where it may be left waiting, as on a pipe, since that would idle a processor.
+    """
+    wanted: queue.SimpleQueue[bool | None] = queue.SimpleQueue()  # whether a spare is held for it
     ready: queue.SimpleQueue[Item | BaseException] = queue.SimpleQueue()
 
     def work() -> None:
         with closing(items):
-            while wanted.get():
+            while (is_held := wanted.get()) is not None:
                 try:
-                    with spare_threads:
-                        ready.put(next(items))
+                    ready.put(next(items))
                 except BaseException as end:
                     ready.put(end)
+                if is_held:
+                    spare_threads.release()
 
     reader = threading.Thread(target=work, name="srmgap-reader", daemon=True)
     reader.start()
     try:
-        wanted.put(True)
+        wanted.put(False)
         while not isinstance(item := ready.get(), BaseException):
-            wanted.put(True)
+            # Taken here, or the work on this item would take it first and the next would be late.
+            wanted.put(not may_wait_after(item) and spare_threads.acquire(timeout=_HANDOVER))
             yield item
         if not isinstance(item, StopIteration):
             raise item
     finally:
-        wanted.put(False)
+        wanted.put(None)
         reader.join()

@@ -12,8 +12,10 @@ _LARGEST_UNSHARED = 262_144  # multiplications
 
 def product(small: NDArray[np.float32], wide: NDArray[np.float32]) -> NDArray[np.float32]:
     """`small @ wide`, a band of columns at a time."""
-    result = np.empty((len(small), wide.shape[1]), np.float32)
     band = 1 << (max(_LARGEST_UNSHARED // max(small.size, 1), 1).bit_length() - 1)
+    if wide.shape[1] <= band:
+        return small @ wide
+    result = np.empty((len(small), wide.shape[1]), np.float32)
     whole = wide.shape[1] // band * band
     bands, targets = (
         matrix[:, :whole].reshape(len(matrix), whole // band, band).swapaxes(0, 1)

@@ -57,7 +57,7 @@ class CpuBackend(Backend):
         self._kernel.restype = None
         self._weights = _Aligned.holding(pack(model.weights))
         self._scratch, self._maps = _Aligned(layout.SCRATCH_FLOATS), _Aligned(0)
-        self._threads = options.threads
+        self._threads, self._checking = options.threads, options.checking
         self._jobs: queue.SimpleQueue[array[int] | None] = queue.SimpleQueue()
         for _ in range(options.threads - 1):
             arguments = (self._kernel, self._jobs, options.spare_threads)
@@ -80,7 +80,7 @@ class CpuBackend(Backend):
         job = array("q", header)
         job.frombytes(bytes(8 * (1 + len(work.tasks))))
         # A helper that wakes late finds every task taken, and touches nothing but `job`.
-        for _ in range(min(self._threads, len(work.tasks)) - 1):
+        for _ in range(min(self._threads - len(self._checking), len(work.tasks)) - 1):
             self._jobs.put(job)
         self._kernel(job.buffer_info()[0], self._scratch.address, True)
         return self._maps.floats[work.logits_offset : work.floats].reshape(1, rows, columns).copy()

@@ -30,4 +30,4 @@ class CopyMoveCheck(Check):
         from srmgap.checks.copy_move.search import find_twins
 
         counted = covered.cells if covered else None
-        return Finding.of(find_twins(frame.bgr(), counted, self.settings.weights))
+        return Finding.of(find_twins(frame, counted, self.settings.weights))

@@ -17,7 +17,7 @@ _LEVELS, _LEVEL_STEP = 5, 1.26  # sizes of the picture that are searched, and th
 _PIXELS_A_KEYPOINT, _MOST_KEYPOINTS = 110, 2400  # at the first level
 _LEAST_RESPONSE, _EDGE_PENALTY = 2.0, 0.12
 _RADII, _ANGLES, _HARMONICS = np.array([1.6, 3.2, 5.0, 7.0]), 16, 5
-_RINGS = np.outer(_RADII, np.exp(2j * np.pi * np.arange(_ANGLES) / _ANGLES)).ravel()
+_RINGS = np.outer(_RADII, np.exp(2j * np.pi * np.arange(_ANGLES) / _ANGLES)).ravel().astype(np.complex64)
 _FOURIER = np.exp(-2j * np.pi * np.outer(np.arange(_ANGLES), np.arange(_HARMONICS)) / _ANGLES)
 # Higher harmonics are weaker in photos, and say more. A small ring has too few pixels for them.
 _EMPHASIS = np.maximum(np.arange(_HARMONICS), 0.7) * (np.arange(_HARMONICS) < 2 * _RADII[:, None])
@@ -45,7 +45,7 @@ def find_keypoints(gray: Pixels, allowed: Pixels | None) -> Keypoints:
             level = cv2.resize(level, None, fx=1 / _LEVEL_STEP, fy=1 / _LEVEL_STEP)
             level = cv2.GaussianBlur(level, (3, 3), 0.45)
         spots = _blobs_and_saddles(level, round(first_count / size**2.5))
-        around = (spots[:, None] + _RINGS).astype(np.complex64).view(np.float32)
+        around = (spots.astype(np.complex64)[:, None] + _RINGS).view(np.float32)
         if len(spots):
             rings = cv2.remap(level, around.reshape(len(spots), -1, 2), None, cv2.INTER_LINEAR)
             found.append(
@@ -65,7 +65,7 @@ def _blobs_and_saddles(level: Any, count: int) -> np.ndarray:
     xx, yy, xy = (cv2.Sobel(smooth, -1, *order) for order in ((2, 0), (0, 2), (1, 1)))
     # A point on an edge looks like every other point along it.
     response = cv2.absdiff(xx * yy, xy * xy) - _EDGE_PENALTY * np.square(xx + yy)
-    is_peak = response >= np.maximum(cv2.dilate(response, np.ones((5, 5))), _LEAST_RESPONSE)
+    is_peak = (response >= cv2.dilate(response, np.ones((5, 5)))) & (response >= _LEAST_RESPONSE)
     margin = int(_RADII[-1]) + 1
     is_peak[:margin] = is_peak[-margin:] = is_peak[:, :margin] = is_peak[:, -margin:] = False
     peaks, flat, width = np.flatnonzero(is_peak), response.ravel(), level.shape[1]
@@ -84,9 +84,10 @@ def _described(places: np.ndarray, sizes: np.ndarray, rings: Floats) -> Keypoint
     parts = np.ascontiguousarray(product(fourier.T, centred.T).T)
     harmonics = parts.view(np.complex64).reshape(-1, len(_RADII), _HARMONICS)
     # The direction in which a patch grows brighter is turned to point along x.
-    direction = np.exp(-1j * np.angle(harmonics[..., 1].sum(1)))
+    direction = np.exp(-1j * np.angle(np.einsum("nr->n", harmonics[..., 1])))
     turns = (direction[:, None] ** np.arange(_HARMONICS)).astype(np.complex64)
     upright = harmonics * turns[:, None] * _EMPHASIS.astype(np.float32)
-    upright /= np.linalg.norm(upright, axis=(1, 2), keepdims=True) + 1e-6
+    reals = upright.view(np.float32)
+    reals /= np.sqrt(np.einsum("nrh,nrh->n", reals, reals))[:, None, None] + 1e-6
     even, odd = upright.real[:, _EMPHASIS > 0], upright.imag[..., 1:][:, _EMPHASIS[:, 1:] > 0]
     return Keypoints(places, sizes * direction, *map(np.ascontiguousarray, (even, odd)))

@@ -51,9 +51,9 @@ def find_motions(pairs: Pairs) -> Iterator[Motion]:
             members = close
         spent |= members
         spent[seed] = True
-        unused &= ~(spent | np.roll(spent, count))
+        unused.reshape(2, count)[:, spent[:count] | spent[count:]] = False  # in both directions
         columns = np.array([a + b, 1j * (a - b), c])
-        anchors = np.unique(here[members].round())
+        anchors = np.array([*set(here[members].round().tolist())])
         yield Motion(
             np.array([columns.real, columns.imag]), np.array([anchors.real, anchors.imag]).T
         )

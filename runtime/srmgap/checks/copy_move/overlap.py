@@ -40,7 +40,7 @@ class Detail:
         matrix = self._aligned(motion)
         origin, fine = _around(self._fine, motion.anchors, _REACH)
         moved = _pull(self._fine, matrix, origin, fine.shape)
-        energy = cv2.blur(fine * fine, _WINDOW) + cv2.blur(moved * moved, _WINDOW)
+        energy = cv2.blur(fine * fine + moved * moved, _WINDOW)
         correlation = 2 * cv2.blur(fine * moved, _WINDOW) / (energy + 0.1)
         alike = (correlation > _ALIKE).astype(np.uint8)
         count, labels = cv2.connectedComponents(cv2.dilate(alike, np.ones((5, 5), np.uint8)))
@@ -74,7 +74,7 @@ class Detail:
     def _aligned(self, motion: Motion) -> np.ndarray:
         """Keypoints place a copy to a pixel or two; its detail needs a tenth of one."""
         origin, template = _around(self._smooth, motion.anchors, 8)
-        matrix = motion.matrix.copy()
+        matrix = motion.matrix
         shape = template.shape
         if template.size > 3000:  # so many anchors have fitted it well already
             return matrix
@@ -91,11 +91,12 @@ class Detail:
             )[1]
         except cv2.error:  # it did not converge
             return matrix
-        linear = nudge[:, :2].astype(float)
-        if not 0.6 < np.linalg.det(linear) < 1.6:
+        (a, b, right), (c, d, down) = nudge.tolist()
+        if not 0.6 < a * d - b * c < 1.6:
             return matrix
-        shift = nudge[:, 2] - linear @ origin + origin - margin
-        return np.asarray(matrix @ np.vstack([np.c_[linear, shift], (0, 0, 1)]))
+        x, y = origin.tolist()
+        right, down = right - a * x - b * y + x - margin, down - c * x - d * y + y - margin
+        return np.asarray(matrix @ ((a, b, right), (c, d, down), (0, 0, 1)))
 
 
 def _around(image: Any, anchors: np.ndarray, reach: int) -> tuple[np.ndarray, Any]:
@@ -106,7 +107,8 @@ def _around(image: Any, anchors: np.ndarray, reach: int) -> tuple[np.ndarray, An
 
 def _pull(image: Any, matrix: np.ndarray, origin: np.ndarray, shape: tuple[int, ...]) -> Any:
     """What the motion carries each pixel of a window onto."""
-    from_window = np.c_[matrix[:, :2], matrix @ (*origin, 1)]
+    from_window = matrix.copy()
+    from_window[:, 2] += matrix[:, :2] @ origin
     return cv2.warpAffine(
         image, from_window, shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     )

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from srmgap.checks.copy_move.keypoints import Keypoints
+from srmgap.frames.arrays import Floats
 from srmgap.system.products import product
 
 _LEAST_SHIFT = 12  # pixels
 _MOST_COMPARED, _MOST_PAIRS = 400, 200
-_ROWS_AT_ONCE = 64  # their likenesses stay in cache
+_ROWS_AT_ONCE = 96  # their likenesses stay in cache
 _RATIO = 0.7
 
 
@@ -31,10 +32,10 @@ class Pairs:
 def find_pairs(points: Keypoints) -> Pairs | None:
     if len(points.places) < 3:
         return None
-    twins, likeness = _most_alike(points, np.arange(len(points.places)), None)
-    rows = np.sort(np.argsort(-likeness)[:_MOST_COMPARED])
-    twins, closest = twins[rows], _distance(likeness[rows])
-    runner_up = _distance(_most_alike(points, rows, points.places[twins])[1])
+    table = _Table(points)
+    rows = np.sort(np.argsort(-table.best_of_each())[:_MOST_COMPARED])
+    twins, *likenesses = table.best_two(rows)
+    closest, runner_up = map(_distance, likenesses)
     ratio = (closest + 0.03) / (runner_up + 0.03)
     chosen = np.argsort(ratio, kind="stable")[: min(_MOST_PAIRS, np.count_nonzero(ratio < _RATIO))]
     here, there = rows[chosen], twins[chosen]
@@ -45,40 +46,60 @@ def find_pairs(points: Keypoints) -> Pairs | None:
     return Pairs(places[here], places[there], rotation, is_mirrored, places[rows], runner_up)
 
 
-def _most_alike(
-    points: Keypoints, rows: np.ndarray, avoided: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each of these keypoints, the best that is clear of it and of its `avoided` place."""
-    best, likeness = np.empty(len(rows), np.intp), np.empty(len(rows), np.float32)
-    even, odd = np.ascontiguousarray(points.even.T), np.ascontiguousarray(points.odd.T)
-    near = [_neighbours(points.places, points.places[rows])]
-    near += [] if avoided is None else [_neighbours(points.places, avoided)]
-    for first in range(0, len(rows), _ROWS_AT_ONCE):
-        part = slice(first, first + _ROWS_AT_ONCE)
-        block = product(points.odd[rows[part]], odd)
+class _Table:
+    """How alike every two keypoints are. It is worked out a few rows at a time, and never held."""
+
+    def __init__(self, points: Keypoints) -> None:
+        self._points = points
+        self._even, self._odd = (np.ascontiguousarray(half.T) for half in (points.even, points.odd))
+        self._x, self._y = (
+            along.astype(int).astype(np.uint16) for along in (points.places.real, points.places.imag)
+        )
+
+    def best_of_each(self) -> Floats:
+        """The table is symmetric, so the half above its diagonal serves."""
+        heights = self._points.places.imag
+        clear_from = heights.searchsorted(heights + _LEAST_SHIFT + 1)
+        best = np.full(len(heights), -1, np.float32)
+        for first in range(0, len(best), _ROWS_AT_ONCE):
+            rows = slice(first, first + _ROWS_AT_ONCE)
+            block = self._block(rows, first)
+            self._hide_neighbours(block, rows, first, clear_from[rows][-1])
+            np.maximum(best[rows], block.max(1), out=best[rows])
+            np.maximum(best[first:], block.max(0), out=best[first:])
+        return best
+
+    def best_two(self, chosen: np.ndarray) -> tuple[np.ndarray, Floats, Floats]:
+        """Each one's twin, their likeness, and that of the best look-alike clear of both."""
+        found = []
+        for first in range(0, len(chosen), _ROWS_AT_ONCE):
+            rows = chosen[first : first + _ROWS_AT_ONCE]
+            block = self._block(rows, 0)
+            self._hide_neighbours(block, rows, 0, None)
+            twins = block.argmax(1)
+            likeness = block[np.arange(len(block)), twins]
+            self._hide_neighbours(block, twins, 0, None)
+            found.append((twins, likeness, block.max(1)))
+        twins, likeness, runner_up = map(np.concatenate, zip(*found, strict=True))
+        return twins, likeness, runner_up
+
+    def _block(self, rows: slice | np.ndarray, first: int) -> Floats:
+        """These rows, from column `first` on."""
+        block = product(self._points.odd[rows], self._odd[:, first:])
         np.abs(block, block)  # mirrored or not, whichever fits better
-        block += product(points.even[rows[part]], even)
-        for owners, columns in near:
-            span = slice(*owners.searchsorted((part.start, part.stop)))
-            block[owners[span] - first, columns[span]] = -1
-        best[part] = block.argmax(1)
-        likeness[part] = block[np.arange(len(block)), best[part]]
-    return best, likeness
+        block += product(self._points.even[rows], self._even[:, first:])
+        return block
 
-
-def _neighbours(places: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The index of a centre and of a place, wherever they are close. Places run top to bottom."""
-    starts, stops = (
-        places.imag.searchsorted(centres.imag + by) for by in (-_LEAST_SHIFT, _LEAST_SHIFT)
-    )
-    counts = stops - starts
-    owners = np.arange(len(centres)).repeat(counts)
-    columns = np.arange(len(owners)) + (starts - counts.cumsum() + counts).repeat(counts)
-    across = places.real.astype(np.int32).take(columns) - centres.real.astype(np.int32).repeat(
-        counts
-    )
-    close = np.flatnonzero(np.abs(across) < _LEAST_SHIFT)
-    return owners.take(close), columns.take(close)
+    def _hide_neighbours(
+        self, block: Floats, centres: slice | np.ndarray, first: int, stop: int | None
+    ) -> None:
+        # Unsigned numbers wrap around, so one comparison tests both sides.
+        across, down = (
+            along[first:stop] - (along[centres, None] - np.uint16(_LEAST_SHIFT - 1))
+            for along in (self._x, self._y)
+        )
+        is_near = np.maximum(across, down, out=across) < 2 * _LEAST_SHIFT - 1
+        np.copyto(block[:, : is_near.shape[1]], -1, where=is_near)
 
 
 def _distance(likeness: Any) -> Any:

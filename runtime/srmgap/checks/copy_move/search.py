@@ -16,6 +16,7 @@ from srmgap.checks.copy_move.pairs import Pairs, find_pairs
 from srmgap.checks.regions import Region
 from srmgap.frames.arrays import Mask, Pixels
 from srmgap.frames.coverage import Box
+from srmgap.frames.frame import Frame
 from srmgap.geometry import CELL
 from srmgap.model.scoring import sigmoid
 
@@ -26,10 +27,12 @@ COPIED = "copy-move"
 Outlines = list[np.ndarray]  # of a region and its twin
 
 
-def find_twins(pixels: Pixels, counted: Mask | None, weights: Mapping[str, float]) -> list[Region]:
+def find_twins(frame: Frame, counted: Mask | None, weights: Mapping[str, float]) -> list[Region]:
     """Two regions for each candidate, however weak. `counted` is the cells that may be used."""
-    size = pixels.shape[1], pixels.shape[0]
-    found = [(weights["exact_copy"] + more, pair) for more, pair in find_clones(pixels, counted)]
+    pixels, size = frame.bgr(), (frame.width, frame.height)
+    # JPEG leaves a copy exact only if it moved by whole blocks, and such clones do not count.
+    clones = () if frame.origin.is_jpeg else find_clones(pixels, counted)
+    found = [(weights["exact_copy"] + more, pair) for more, pair in clones]
     for features, outlines in look_alikes(pixels, counted):
         found.append((sum(weights[name] * value for name, value in features.items()), outlines))
     regions: list[Region] = []

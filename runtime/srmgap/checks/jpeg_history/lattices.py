@@ -37,11 +37,8 @@ class Lattice(NamedTuple):
 
 def find_lattices(histograms: Floats) -> list[Lattice]:
     """The earliest save's, from each frequency's histogram. Empty if no save shows."""
-    outer = [_best(f, counts, 1, (_ROUNDING,), 0.05) for f, counts in enumerate(histograms)]
-    inner = [
-        _best(f, counts, last.step if last else 1, _BLURS, 0.35)
-        for f, (counts, last) in enumerate(zip(histograms, outer, strict=True))
-    ]
+    outer = _best(histograms, [1] * len(histograms), (_ROUNDING,), 0.05)
+    inner = _best(histograms, [last.step if last else 1 for last in outer], _BLURS, 0.35)
     earlier = [one for one in inner if one and one.later_step > 1]
     found = [
         one if one and (one.later_step > 1 or not last) else last
@@ -67,20 +64,35 @@ def lattice_gains(histograms: Floats) -> Floats:
 
 
 def _best(
-    frequency: int, counts: Floats, later_step: int, blurs: tuple[float, ...], strays: float
-) -> Lattice | None:
-    candidates = _candidates(later_step, blurs, strays)
-    gains, in_gaps, room = candidates.gains @ counts, *(part @ counts for part in candidates.gaps)
+    histograms: Floats, later_steps: list[int], blurs: tuple[float, ...], strays: float
+) -> list[Lattice | None]:
+    """For each frequency. Those with the same later step share their candidates."""
+    found: list[Lattice | None] = [None] * len(histograms)
+    for later_step in set(later_steps):
+        candidates = _candidates(later_step, blurs, strays)
+        frequencies = [f for f, step in enumerate(later_steps) if step == later_step]
+        for at, row in _winners(candidates, histograms[frequencies]):
+            frequency, (step, blur) = frequencies[at], candidates.lattices[row]
+            # The more coefficients stray all over the picture, the less one stray means.
+            logs = _log_ratios(step, later_step, blur)
+            evidence = -logs[(logs @ histograms[frequency]).argmax()]
+            found[frequency] = Lattice(frequency, step, later_step, blur, evidence)
+    return found
+
+
+def _winners(candidates: "_Candidates", histograms: Floats) -> list[tuple[int, int]]:
+    """The index of each histogram that a lattice explains, and of its best lattice."""
+    gains = product(candidates.gains, histograms.T)
+    rows = np.flatnonzero(gains.max(1) >= _LEAST_GAIN)
+    if not len(rows):
+        return []
+    in_gaps, room = (product(part[rows], histograms.T) for part in candidates.gaps)
     # Without a lattice, counts only fall away from zero. So gaps must be emptier than the points
     # beyond them, whatever shape that fall has.
     has_gaps = room - in_gaps > np.maximum(0.3 * room, _SURENESS * np.sqrt(room + in_gaps))
-    gains = gains * has_gaps
-    if not len(gains) or gains.max() < _LEAST_GAIN:
-        return None
-    step, blur = candidates.lattices[int(gains.argmax())]
-    # The more coefficients stray from the lattice all over the picture, the less one stray means.
-    logs = _log_ratios(step, later_step, blur)
-    return Lattice(frequency, step, later_step, blur, -logs[int((logs @ counts).argmax())])
+    gains = gains[rows] * has_gaps
+    explained = np.flatnonzero(gains.max(0) >= _LEAST_GAIN)
+    return list(zip(explained.tolist(), rows[gains.argmax(0)[explained]].tolist(), strict=True))
 
 
 class _Candidates(NamedTuple):
