@@ -176,13 +176,18 @@ class Function:
 
     @contextmanager
     def loop(self, start: Index, stop: Index, step: int = 1) -> Iterator[Int]:
+        with self._counting(start, stop, step) as (index, _):
+            yield index
+
+    @contextmanager
+    def _counting(self, start: Index, stop: Index, step: int) -> Iterator[tuple[Int, Any]]:
         before = self.code.block
         with self.repeat() as only_while:
             counter = self.code.phi(INT)
             counter.add_incoming(_raw(start), before)
             index = Int(self.code, counter)
             only_while(index < stop)
-            yield index
+            yield index, only_while
             counter.add_incoming((index + step).value, self.code.block)
 
     def clear(self, target: Pointer, floats: Index) -> None:
@@ -202,13 +207,13 @@ class Function:
     def take_ticket(self, counter: Pointer) -> Int:
         return Int(self.code, self.code.atomic_rmw("add", counter.value, INT(1), "monotonic"))
 
-    def raise_flag(self, flag: Pointer) -> None:
-        self.code.atomic_rmw("xchg", flag.value, INT(1), "release")
+    def publish(self, target: Pointer, value: Index) -> None:
+        self.code.atomic_rmw("xchg", target.value, _raw(value), "release")
 
-    def await_flag(self, flag: Pointer) -> None:
-        with self.repeat() as only_while:
-            state = self.code.load_atomic(flag.value, "acquire", 8, typ=INT)
-            only_while(Int(self.code, state).equals(0))
+    def await_change(self, watched: Pointer, value: Index, most_tries: int = 2**62) -> None:
+        with self._counting(0, most_tries, 1) as (_, only_while):
+            state = self.code.load_atomic(watched.value, "acquire", 8, typ=INT)
+            only_while(Int(self.code, state).equals(value))
             self._library("sched_yield", [])
 
     def _bytes(self, floats: Index) -> Any:

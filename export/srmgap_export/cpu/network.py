@@ -13,10 +13,12 @@ from srmgap_export.cpu.targets import Target
 
 _ROW = row_floats(CHANNELS)
 _OVERSHOOT = 26  # columns past a strip that its last block may read
+# Yields for which a helper waits for the next frame. Waking it costs a tenth of a small frame.
+_LINGERING = 400
 
 
 def describe(target: Target) -> Any:
-    """A module that exports srmgap_<target>(job, scratch, wait)."""
+    """A module that exports srmgap_<target>(job, scratch, is_caller)."""
     module = ir.Module()
     first = convolution(module, target, FIRST, pooled=False)
     inner = convolution(module, target, INNER, pooled=False)
@@ -28,23 +30,27 @@ def describe(target: Target) -> Any:
         for stage in range(STAGES)
     ]
     f = Function(module, f"srmgap_{target.name}", "ppi", exported=True)
-    record, scratch, wait = f.arguments
+    record, scratch, is_caller = f.arguments
     job = Job(*_integers(record, len(Job._fields)))
     tickets = record.to(INT) + len(Job._fields)
-    done = tickets + 1
+    done, latest = tickets + 1, _pointer(job.latest, INT)
+    with f.when(is_caller.equals(1)):
+        f.publish(latest, job.number)
     with f.repeat() as only_while:
         number = f.take_ticket(tickets)
         only_while(number < job.task_count)
         entry = _pointer(job.tasks, INT) + number * len(Task._fields)
         task: Any = Task(*_integers(entry, len(Task._fields)))
         with f.loop(task.first_needed, task.last_needed + 1) as needed:
-            f.await_flag(done + needed)
+            f.await_change(done + needed, 0)
         for index, stage in enumerate(stages):
             with f.when(task.stage.equals(index)):
                 f.call(stage, record, entry, scratch)
-        f.raise_flag(done + number)
-    with f.loop(0, wait * job.task_count) as number:
-        f.await_flag(done + number)
+        f.publish(done + number, 1)
+    with f.loop(0, is_caller * job.task_count) as number:
+        f.await_change(done + number, 0)
+    with f.when(is_caller.equals(0)):
+        f.await_change(latest, job.number, _LINGERING)
     f.finish()
     return module
 

@@ -59,8 +59,9 @@ class CpuBackend(Backend):
         self._scratch, self._maps = _Aligned(layout.SCRATCH_FLOATS), _Aligned(0)
         self._threads, self._checking = options.threads, options.checking
         self._jobs: queue.SimpleQueue[array[int] | None] = queue.SimpleQueue()
+        self._latest = array("q", [0])
         for _ in range(options.threads - 1):
-            arguments = (self._kernel, self._jobs, options.spare_threads)
+            arguments = (self._kernel, self._jobs, options.spare_threads, self._latest)
             threading.Thread(target=_help, args=arguments, name="srmgap-cpu", daemon=True).start()
         self._stop_helpers = weakref.finalize(self, self._jobs.put, None)
 
@@ -76,10 +77,11 @@ class CpuBackend(Backend):
         header = layout.Job(
             frame.ctypes.data, frame.strides[0], height, width,
             self._weights.address, self._maps.address, work.tasks_address, len(work.tasks),
+            self._latest[0] + 1, self._latest.buffer_info()[0],
         )  # fmt: skip
         job = array("q", header)
         job.frombytes(bytes(8 * (1 + len(work.tasks))))
-        # A helper that wakes late finds every task taken, and touches nothing but `job`.
+        # A helper that wakes late finds every task taken, and touches only `job` and `_latest`.
         for _ in range(min(self._threads - len(self._checking), len(work.tasks)) - 1):
             self._jobs.put(job)
         self._kernel(job.buffer_info()[0], self._scratch.address, True)
@@ -104,8 +106,12 @@ def pack(weights: Weights) -> Floats:
 
 
 def _help(
-    kernel: Any, jobs: "queue.SimpleQueue[array[int] | None]", spare: threading.Semaphore
+    kernel: Any,
+    jobs: "queue.SimpleQueue[array[int] | None]",
+    spare: threading.Semaphore,
+    latest: "array[int]",
 ) -> None:
+    """`latest` is held so that it outlives the backend, since the kernel reads it."""
     scratch = _Aligned(layout.SCRATCH_FLOATS)
     while (job := jobs.get()) is not None:
         with spare:

@@ -49,6 +49,8 @@ class Job(NamedTuple):
     maps: int  # address of the stages' outputs, one after another
     tasks: int  # address of the table of tasks
     task_count: int
+    number: int  # of this job
+    latest: int  # address of the number of the last job that was begun
 
 
 class Task(NamedTuple):

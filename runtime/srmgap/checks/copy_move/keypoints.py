@@ -17,7 +17,9 @@ _LEVELS, _LEVEL_STEP = 5, 1.26  # sizes of the picture that are searched, and th
 _PIXELS_A_KEYPOINT, _MOST_KEYPOINTS = 110, 2400  # at the first level
 _LEAST_RESPONSE, _EDGE_PENALTY = 2.0, 0.12
 _RADII, _ANGLES, _HARMONICS = np.array([1.6, 3.2, 5.0, 7.0]), 16, 5
-_RINGS = np.outer(_RADII, np.exp(2j * np.pi * np.arange(_ANGLES) / _ANGLES)).ravel().astype(np.complex64)
+_RINGS = (
+    np.outer(_RADII, np.exp(2j * np.pi * np.arange(_ANGLES) / _ANGLES)).ravel().astype(np.complex64)
+)
 _FOURIER = np.exp(-2j * np.pi * np.outer(np.arange(_ANGLES), np.arange(_HARMONICS)) / _ANGLES)
 # Higher harmonics are weaker in photos, and say more. A small ring has too few pixels for them.
 _EMPHASIS = np.maximum(np.arange(_HARMONICS), 0.7) * (np.arange(_HARMONICS) < 2 * _RADII[:, None])

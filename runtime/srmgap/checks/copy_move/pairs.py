@@ -53,7 +53,8 @@ class _Table:
         self._points = points
         self._even, self._odd = (np.ascontiguousarray(half.T) for half in (points.even, points.odd))
         self._x, self._y = (
-            along.astype(int).astype(np.uint16) for along in (points.places.real, points.places.imag)
+            along.astype(int).astype(np.uint16)
+            for along in (points.places.real, points.places.imag)
         )
 
     def best_of_each(self) -> Floats:
