@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from srmgap.backends.base import Options
 from srmgap.errors import InputError, UsageError
 from srmgap.feed import Feed
-from srmgap.frames.frame import Frame, Origin
+from srmgap.frames.frame import Frame
+from srmgap.frames.lanes import ForEachVideo
 from srmgap.sources import opening
 from srmgap.sources.events import Event, Failure, Link, PassedOver, SourceOptions, Status
 from srmgap.system.parallel import in_order
@@ -108,7 +109,7 @@ class _Judge:
 
     def __init__(self, judging: Judging, abandoned: set[str | None]) -> None:
         self._judging, self._abandoned = judging, abandoned
-        self._feeds: dict[str | None, tuple[Origin, Feed]] = {}  # by lane
+        self._feeds = ForEachVideo(lambda origin: judging.new_feed(origin.source, origin.is_live))
 
     def __call__(self, event: Event) -> Outcome | None:
         if not isinstance(event, Frame):
@@ -117,19 +118,11 @@ class _Judge:
         try:
             if event.is_picture:
                 return self._judging.judge(event)
-            return None if source in self._abandoned else self._feed(event).judge(event)
+            return None if source in self._abandoned else self._feeds.of(event.origin).judge(event)
         except (InputError, MemoryError) as error:
             if not event.is_picture:  # every further frame would fail in the same way
                 self._abandoned.add(source)
             return Failure.of(str(source), error)
-
-    def _feed(self, frame: Frame) -> Feed:
-        origin = frame.origin
-        last, feed = self._feeds.get(origin.lane, (origin, None))
-        if feed is None or not origin.follows(last):
-            feed = self._judging.new_feed(origin.source, origin.is_live)
-        self._feeds[origin.lane] = origin, feed
-        return feed
 
 
 class _Meter:

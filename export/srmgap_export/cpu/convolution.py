@@ -27,7 +27,7 @@ def row_floats(channels: int) -> int:
 
 
 def convolution(module: Any, target: Target, layer: Convolution, pooled: bool) -> Function:
-    """(source, destination, weights, work, columns). It rounds `columns` up to its narrowest block."""
+    """(source, destination, weights, work, columns). It may compute a few columns more."""
     f = Function(module, f"convolve{layer.size}_{int(pooled)}", "ppppi")
     source, destination, weights, work, columns = f.arguments
     whole = target.tiles * TILE

@@ -10,7 +10,7 @@ from typing import Any
 
 from srmgap.detector import Detector
 from srmgap.errors import InputError
-from srmgap.frames.frame import Origin
+from srmgap.frames.lanes import ForEachVideo
 from srmgap.sources.events import Status
 from srmgap.verdict.alarm import Alarm
 from srmgap.verdict.result import Result
@@ -53,7 +53,7 @@ class Job:
         def on_pass(source: str, reason: str) -> None:
             emit({"event": "passed_over", "source": source, "reason": reason})
 
-        alarms: dict[str | None, tuple[Origin, Alarm]] = {}  # by lane
+        alarms = ForEachVideo(lambda _: Alarm())
         with ExitStack() as stack:
             saver = None
             if self.saving:
@@ -67,11 +67,7 @@ class Job:
             for result in stack.enter_context(closing(results)):
                 record, event, is_alarmed = result.to_dict(), None, False
                 if result.frame is not None:
-                    origin = result.origin
-                    last, alarm = alarms.get(origin.lane, (origin, None))
-                    if alarm is None or not origin.follows(last):
-                        alarm = Alarm()
-                    alarms[origin.lane] = origin, alarm
+                    alarm = alarms.of(result.origin)
                     event, is_alarmed = alarm.update(result), alarm.active
                 if saver and (overlay := saver.add(result, is_alarmed)):
                     record["overlay"] = str(overlay)

@@ -20,7 +20,7 @@ from srmgap.system.forking import fork_guard
 from srmgap.system.text import without_passwords
 
 MJPEG = "MJPEG"  # JPEGs of one size, end to end: a video that begins as a picture does
-_LARGEST_MJPEG_FRAME = 32 << 20
+_LARGEST_MJPEG_FRAME = _MOST_BYTES_HELD = 32 << 20
 
 
 def decode(image: Any) -> Iterator[Frame]:
@@ -67,6 +67,8 @@ def identify(file: BinaryIO) -> str:
 def read_pages(file: Path | bytes, kind: str, name: str | None) -> Iterator[Frame]:
     if kind in (kinds.VIDEO, MJPEG):
         raise InputError("this is a video: predict takes a picture, and stream takes a video")
+    if isinstance(file, Path) and file.stat().st_size <= _MOST_BYTES_HELD:
+        file = file.read_bytes()  # so the hash is of what was judged, even if the file changes
     pages, digest = (pdf if kind == kinds.PDF else pictures).read_pages(file), None
     while True:
         started = time.perf_counter()

@@ -58,7 +58,7 @@ def find_keypoints(gray: Pixels, allowed: Pixels | None) -> Keypoints:
     order = np.argsort(places.imag)
     if allowed is not None:
         order = order[allowed[places.imag.astype(int), places.real.astype(int)][order] > 0]
-    return _described(places[order], sizes[order], rings[order])
+    return _described(places[order], sizes[order], np.asarray(rings[order], np.float32))
 
 
 def _blobs_and_saddles(level: Any, count: int) -> np.ndarray:

@@ -52,20 +52,15 @@ class _Table:
     def __init__(self, points: Keypoints) -> None:
         self._points = points
         self._even, self._odd = (np.ascontiguousarray(half.T) for half in (points.even, points.odd))
-        self._x, self._y = (
-            along.astype(int).astype(np.uint16)
-            for along in (points.places.real, points.places.imag)
-        )
+        self._x, self._y = points.places.real.astype(np.int32), points.places.imag.astype(np.int32)
 
     def best_of_each(self) -> Floats:
         """The table is symmetric, so the half above its diagonal serves."""
-        heights = self._points.places.imag
-        clear_from = heights.searchsorted(heights + _LEAST_SHIFT + 1)
-        best = np.full(len(heights), -1, np.float32)
+        best = np.full(len(self._x), -1, np.float32)
         for first in range(0, len(best), _ROWS_AT_ONCE):
             rows = slice(first, first + _ROWS_AT_ONCE)
             block = self._block(rows, first)
-            self._hide_neighbours(block, rows, first, clear_from[rows][-1])
+            self._hide_neighbours(block, rows, first)
             np.maximum(best[rows], block.max(1), out=best[rows])
             np.maximum(best[first:], block.max(0), out=best[first:])
         return best
@@ -76,10 +71,10 @@ class _Table:
         for first in range(0, len(chosen), _ROWS_AT_ONCE):
             rows = chosen[first : first + _ROWS_AT_ONCE]
             block = self._block(rows, 0)
-            self._hide_neighbours(block, rows, 0, None)
+            self._hide_neighbours(block, rows, 0)
             twins = block.argmax(1)
             likeness = block[np.arange(len(block)), twins]
-            self._hide_neighbours(block, twins, 0, None)
+            self._hide_neighbours(block, twins, 0)
             found.append((twins, likeness, block.max(1)))
         twins, likeness, runner_up = map(np.concatenate, zip(*found, strict=True))
         return twins, likeness, runner_up
@@ -91,16 +86,16 @@ class _Table:
         block += product(self._points.even[rows], self._even[:, first:])
         return block
 
-    def _hide_neighbours(
-        self, block: Floats, centres: slice | np.ndarray, first: int, stop: int | None
-    ) -> None:
-        # Unsigned numbers wrap around, so one comparison tests both sides.
-        across, down = (
-            along[first:stop] - (along[centres, None] - np.uint16(_LEAST_SHIFT - 1))
-            for along in (self._x, self._y)
-        )
-        is_near = np.maximum(across, down, out=across) < 2 * _LEAST_SHIFT - 1
-        np.copyto(block[:, : is_near.shape[1]], -1, where=is_near)
+    def _hide_neighbours(self, block: Floats, centres: slice | np.ndarray, first: int) -> None:
+        """In each row, the keypoints near that row's centre. They lie in one band of columns."""
+        x, y = (along[centres, None] - (_LEAST_SHIFT - 1) for along in (self._x, self._y))
+        side = 2 * _LEAST_SHIFT - 1
+        start, stop = self._y.searchsorted((y.min(), y.max() + side))
+        band = slice(max(start, first), stop)
+        # As unsigned numbers, those below zero are large, so one comparison tests both sides.
+        across, down = (self._x[band] - x).view(np.uint32), (self._y[band] - y).view(np.uint32)
+        is_near = np.maximum(across, down, out=across) < side
+        np.copyto(block[:, band.start - first : stop - first], -1, where=is_near)
 
 
 def _distance(likeness: Any) -> Any:
