@@ -56,3 +56,16 @@ def test_a_detector_works_in_a_child_that_is_forked_while_it_is_busy():
             done.set()
             busy.join()"""
     assert python(code, SPLICED) == "0" * 8
+
+
+def test_a_forked_child_keeps_out_of_the_thread_pool_that_opencv_left_behind():
+    code = """if True:
+        import os, sys, cv2, srmgap
+        cv2.setNumThreads(5)
+        (detector := srmgap.Detector()).predict(sys.argv[1])
+        if not (child := os.fork()):
+            before = cv2.getNumThreads()
+            detector.predict(sys.argv[1])
+            os._exit(10 * before + cv2.getNumThreads())
+        print(os.WEXITSTATUS(os.waitpid(child, 0)[1]), cv2.getNumThreads())"""
+    assert python(code, SPLICED) == "51 5\n"
