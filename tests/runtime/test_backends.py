@@ -29,6 +29,14 @@ def test_cpu_matches_onnx_runtime_on_random_weights(isa, seed, height, width, th
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("width", [32, 48, 64, 80, 96])
+def test_every_width_of_the_last_block(detector, width):
+    frame = photo(48, width)
+    with Detector(backend="onnxruntime", **NETWORK_ALONE) as reference:
+        expected = reference.predict(frame).logits
+    np.testing.assert_allclose(detector.predict(frame).logits, expected, atol=2e-3)
+
+
 def test_the_shipped_model_agrees_on_a_large_odd_frame(detector):
     frame = photo(1085, 1931)
     with Detector(backend="onnxruntime", **NETWORK_ALONE) as reference:

@@ -1,9 +1,11 @@
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 from srmgap import Detector
 from srmgap.checks.copy_move.keypoints import find_keypoints
+from srmgap.checks.copy_move.pairs import _Table
 from srmgap.frames.pictures import read_picture
 from support.pictures import COPY_MOVED, GENUINE
 
@@ -45,6 +47,31 @@ def test_a_small_exact_copy_in_a_flat_area(matcher):
     wall[200:218, 301:319] = wall[50:68, 60:78]
     boxes = twins(matcher.predict(wall))
     assert len(boxes) == 2 and covers(boxes, 69, 59) and covers(boxes, 310, 209)
+
+
+def test_an_exact_copy_made_in_an_opened_jpeg_is_found(matcher):
+    wall = np.random.default_rng(0).normal(120, 1.5, (300, 400, 3)).astype(np.uint8)
+    Image.fromarray(wall).save("wall.jpg", quality=100)
+    with Image.open("wall.jpg") as image:
+        image.paste(image.crop((60, 50, 78, 68)), (301, 200))
+        assert image.format == "JPEG" and covers(twins(matcher.predict(image)), 310, 209)
+        image.save("wall.png")
+    assert covers(twins(matcher.predict("wall.png")), 310, 209)
+
+
+@pytest.mark.parametrize("size", [(40, 60), (200, 300)])
+def test_the_table_in_parts_agrees_with_the_whole_table(size):
+    gray = cv2.cvtColor(copied(mirror=True), cv2.COLOR_BGR2GRAY)
+    points = find_keypoints(cv2.resize(gray, size[::-1], interpolation=cv2.INTER_AREA), None)
+    x, y = points.places.real.astype(int), points.places.imag.astype(int)
+    is_near = (abs(x - x[:, None]) < 12) & (abs(y - y[:, None]) < 12)
+    whole = np.where(is_near, -1, points.even @ points.even.T + abs(points.odd @ points.odd.T))
+    table, rows = _Table(points), np.arange(0, len(x), 3)
+    np.testing.assert_allclose(table.best_of_each(), whole.max(1), atol=1e-5)
+    found, likeness, runner_up = table.best_two(rows)
+    np.testing.assert_allclose([likeness, whole[rows, found]], [whole[rows].max(1)] * 2, atol=1e-5)
+    others = np.where(is_near[found], -1, whole[rows])
+    np.testing.assert_allclose(runner_up, others.max(1), atol=1e-5)
 
 
 def test_boxes_are_in_the_pixels_of_a_large_picture(matcher):

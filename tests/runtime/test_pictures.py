@@ -1,12 +1,15 @@
+import hashlib
 import io
 import struct
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from srmgap import InputError
+from srmgap.frames import jpeg
 from srmgap.frames.pictures import read_picture
 from srmgap.sources.discovery import pictures_in
 from support.pictures import GENUINE, SPLICED, as_pil, lands_on, photo, shared
@@ -101,3 +104,16 @@ def test_a_corpus_of_odd_files_is_read_or_refused_by_name():
         "rgb32f_bw.tiff",
         "rgb32f_color.tiff",
     }
+
+
+def test_the_hash_is_of_what_was_judged_though_the_file_changes(detector, monkeypatch):
+    path, decode = Path("upload.jpg"), jpeg.decode
+    path.write_bytes(original := SPLICED.read_bytes())
+
+    def replaced_meanwhile(*arguments, **options):
+        path.write_bytes(GENUINE.read_bytes())
+        return decode(*arguments, **options)
+
+    monkeypatch.setattr(jpeg, "decode", replaced_meanwhile)
+    record = detector.predict(path).to_dict()
+    assert record["tampered"] and record["sha256"] == hashlib.sha256(original).hexdigest()
