@@ -116,6 +116,13 @@ def test_it_holds_its_fire(found, change):
         assert not found(INNOCENT[change](jpeg(fresh(path), 70))).any()
 
 
+@pytest.mark.parametrize("kind", ["AVIF", "GIF"])
+def test_a_genuine_photo_in_another_lossy_format(found, kind):
+    content = io.BytesIO()
+    Image.open(CAT).save(content, kind)
+    assert not found(np.array(Image.open(content).convert("RGB"))[..., ::-1]).any()
+
+
 def test_what_is_ignored_is_not_found():
     forged = pasted(jpeg(fresh(GENUINE), 70), fresh(CAT))
     with Detector(ignore=CIRCLE, copy_move=False) as detector:

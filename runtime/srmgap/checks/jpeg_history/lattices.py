@@ -18,6 +18,7 @@ _VALUES = np.arange(256) / LEVELS_A_UNIT
 _STEPS = np.arange(2, 65)
 _ROUNDING = 0.36  # the spread that rounding pixels to bytes gives a coefficient
 _BLURS = (0.5, 0.9, 1.5)
+_SHARP = 0.45
 _STRAY_SHARES = np.array([0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7])
 _LEAST_GAIN = 12.0  # nats, by which a lattice must explain a histogram better than none does
 _SURENESS = 4.0  # standard errors
@@ -55,6 +56,16 @@ def find_lattices(histograms: Floats) -> list[Lattice]:
             if one.later_step > 1 or (one.frequency < highest and one.step > coarsest)
         ]
     return kept if len(kept) >= _LEAST_FREQUENCIES else []
+
+
+def mean_blur(lattices: list[Lattice]) -> float:
+    return sum(one.blur for one in lattices) / len(lattices)
+
+
+def show_the_last_step(lattices: list[Lattice]) -> bool:
+    """Whether a JPEG save on this grid was the last thing that changed the pixels."""
+    saved_again = sum(one.later_step > 1 for one in lattices)
+    return mean_blur(lattices) < _SHARP or saved_again > 0.3 * len(lattices)
 
 
 def lattice_gains(histograms: Floats) -> Floats:

@@ -12,7 +12,12 @@ import numpy as np
 
 from srmgap.checks.jpeg_history import blocks, grids
 from srmgap.checks.jpeg_history.blocks import LEVELS_A_UNIT, SIDE, Origin
-from srmgap.checks.jpeg_history.lattices import Lattice, find_lattices
+from srmgap.checks.jpeg_history.lattices import (
+    Lattice,
+    find_lattices,
+    mean_blur,
+    show_the_last_step,
+)
 from srmgap.checks.regions import Region
 from srmgap.frames.arrays import Floats, Mask, Pixels
 from srmgap.geometry import CELL
@@ -22,6 +27,9 @@ OTHER_HISTORY = "jpeg-history"
 _MOST_SAMPLED_BLOCKS, _MOST_REGIONS = 6000, 8
 # Evidence is in nats. A block counts for no more than _SURE, since its coefficients err together.
 _SURE, _LEAST_MEAN, _LEAST_MASS, _MASS_AT_EVEN_ODDS = 5.0, 0.5, 8.0, 20.0
+_CLEAR = 1.5
+# Times the lattices' blur, by whether a JPEG save came last, which makes some speckle of its own.
+_MOST_SPECKLE = {False: 0.025, True: 0.06}
 _LEAST_BUSYNESS = 4  # coefficients that are clearly not zero
 _PAGE_SHARE = 0.15  # of blocks in one flat gray, from which a picture may be a screenshot
 
@@ -36,12 +44,24 @@ def find_breaks(pixels: Pixels, counted: Mask | None) -> list[Region]:
     if not histories:
         return []
     unclipped = blocks.unclipped(pixels)
-    regions: list[Region] = []
+    saves = []
     for origin, tiles in histories:
         grid = _Grid(gray, unclipped, origin, counted)
         if lattices := find_lattices(grid.histograms(tiles)):
-            regions += grid.breaks(lattices)
-    return regions
+            saves.append((grid, lattices))
+    ends_as_jpeg = any(show_the_last_step(lattices) for _, lattices in saves)
+    return [region for grid, lattices in saves for region in grid.breaks(lattices, ends_as_jpeg)]
+
+
+def _speckle(evidence: Floats, is_off: Pixels) -> float:
+    """Away from the regions, the share of the clear blocks that are off the lattice.
+
+    An edit leaves the rest of a picture alone. A palette, or a codec that picks a transform for
+    each block as AVIF, HEIC and H.264 do, breaks the lattice here and there all over it.
+    """
+    elsewhere = evidence[cv2.dilate(is_off, np.ones((3, 3), np.uint8)) == 0]
+    clear = elsewhere[abs(elsewhere) > _CLEAR]
+    return float(np.mean(clear > 0)) if clear.size else 0.0
 
 
 class _Grid:
@@ -66,11 +86,13 @@ class _Grid:
         places = places[:: 1 + len(places) // _MOST_SAMPLED_BLOCKS]
         return grids.histograms(self._levels.reshape(len(self._levels), -1).take(places, 1))
 
-    def breaks(self, lattices: list[Lattice]) -> Iterator[Region]:
+    def breaks(self, lattices: list[Lattice], ends_as_jpeg: bool) -> Iterator[Region]:
         """Where this save's lattices end."""
         evidence = self._evidence(lattices)
         near = cv2.blur(evidence, (3, 3), borderType=cv2.BORDER_CONSTANT)
         is_off = (near + cv2.blur(near, (3, 3)) > 2 * _LEAST_MEAN).astype(np.uint8)
+        if _speckle(evidence, is_off) * mean_blur(lattices) > _MOST_SPECKLE[ends_as_jpeg]:
+            return
         count, labels, boxes, _ = cv2.connectedComponentsWithStats(is_off, connectivity=4)
         masses = np.bincount(labels.ravel(), (evidence - _LEAST_MEAN).ravel(), count)
         masses[0] = 0
