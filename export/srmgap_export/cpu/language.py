@@ -11,6 +11,7 @@ from llvmlite import ir
 
 BYTE, INT, FLOAT, POINTER = ir.IntType(8), ir.IntType(64), ir.FloatType(), ir.PointerType()
 _FUSABLE = ("contract",)
+_CLOCK_MONOTONIC = 1
 
 
 @dataclass(frozen=True)
@@ -176,18 +177,13 @@ class Function:
 
     @contextmanager
     def loop(self, start: Index, stop: Index, step: int = 1) -> Iterator[Int]:
-        with self._counting(start, stop, step) as (index, _):
-            yield index
-
-    @contextmanager
-    def _counting(self, start: Index, stop: Index, step: int) -> Iterator[tuple[Int, Any]]:
         before = self.code.block
         with self.repeat() as only_while:
             counter = self.code.phi(INT)
             counter.add_incoming(_raw(start), before)
             index = Int(self.code, counter)
             only_while(index < stop)
-            yield index, only_while
+            yield index
             counter.add_incoming((index + step).value, self.code.block)
 
     def clear(self, target: Pointer, floats: Index) -> None:
@@ -210,11 +206,22 @@ class Function:
     def publish(self, target: Pointer, value: Index) -> None:
         self.code.atomic_rmw("xchg", target.value, _raw(value), "release")
 
-    def await_change(self, watched: Pointer, value: Index, most_tries: int = 2**62) -> None:
-        with self._counting(0, most_tries, 1) as (_, only_while):
+    @contextmanager
+    def await_change(self, watched: Pointer, value: Index) -> Iterator[Any]:
+        """The body runs between looks, and is given the function that ends the wait early."""
+        with self.repeat() as only_while:
             state = self.code.load_atomic(watched.value, "acquire", 8, typ=INT)
             only_while(Int(self.code, state).equals(value))
+            yield only_while
             self._library("sched_yield", [])
+
+    def await_flag(self, flag: Pointer) -> None:
+        with self.await_change(flag, 0):
+            pass
+
+    def nanoseconds(self, scratch: Pointer) -> Int:
+        self._library("clock_gettime", [ir.IntType(32)(_CLOCK_MONOTONIC), scratch.value])
+        return scratch.to(INT).integer() * 10**9 + (scratch.to(INT) + 1).integer()
 
     def _bytes(self, floats: Index) -> Any:
         return (Int(self.code, _raw(floats)).at_least(0) * 4).value

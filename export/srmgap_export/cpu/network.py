@@ -13,8 +13,8 @@ from srmgap_export.cpu.targets import Target
 
 _ROW = row_floats(CHANNELS)
 _OVERSHOOT = 26  # columns past a strip that its last block may read
-# Yields for which a helper waits for the next frame. Waking it costs a tenth of a small frame.
-_LINGERING = 400
+# Nanoseconds for which a helper waits for the next frame. Waking it takes a tenth of a small one.
+_LINGERING = 150_000
 
 
 def describe(target: Target) -> Any:
@@ -42,15 +42,17 @@ def describe(target: Target) -> Any:
         entry = _pointer(job.tasks, INT) + number * len(Task._fields)
         task: Any = Task(*_integers(entry, len(Task._fields)))
         with f.loop(task.first_needed, task.last_needed + 1) as needed:
-            f.await_change(done + needed, 0)
+            f.await_flag(done + needed)
         for index, stage in enumerate(stages):
             with f.when(task.stage.equals(index)):
                 f.call(stage, record, entry, scratch)
         f.publish(done + number, 1)
     with f.loop(0, is_caller * job.task_count) as number:
-        f.await_change(done + number, 0)
+        f.await_flag(done + number)
     with f.when(is_caller.equals(0)):
-        f.await_change(latest, job.number, _LINGERING)
+        deadline = f.nanoseconds(scratch) + _LINGERING
+        with f.await_change(latest, job.number) as only_while:
+            only_while(f.nanoseconds(scratch) < deadline)
     f.finish()
     return module
 
