@@ -1,10 +1,14 @@
+import io
 import subprocess
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from srmgap import Detector, InputError
+from srmgap.sources import pipes
 from support.pictures import ffmpeg, incident, lands_on, photo, program, write_video
 
 CLIP = [photo(96, 128, seed) for seed in range(20)]
@@ -89,3 +93,25 @@ def test_an_iterable_may_refill_one_buffer(detector):
 
     scores = [result.score for result in detector.stream(refill(CLIP[0].copy()))]
     assert scores == [detector.predict(frame).score for frame in CLIP]
+
+
+@pytest.mark.parametrize("is_seekable", [True, False])
+def test_an_mp4_with_its_index_at_the_end_comes_through_a_pipe(detector, is_seekable, monkeypatch):
+    noise = np.random.default_rng(0).integers(0, 256, (4, 400, 600, 3), np.uint8)
+    content = Path(write_video("a.mp4", list(noise))).read_bytes()
+    assert content.rindex(b"moov") > 1 << 20  # beyond what FFmpeg would hold while it probes
+
+    def opened():
+        file = io.BytesIO(content)
+        return file if is_seekable else SimpleNamespace(read=file.read)
+
+    assert [(r.source, r.frame) for r in detector.stream(opened())] == [("-", n) for n in range(4)]
+    monkeypatch.setattr(pipes, "MAX_FETCHED_BYTES", len(content) - 1)
+    with pytest.raises(InputError, match="name its file"):
+        list(detector.stream(opened()))
+
+
+def test_an_alarm_does_not_run_on_into_the_next_video(srmgap):
+    videos = [write_video(f"{name}.mp4", incident(0, 3, 0)) for name in "ab"]
+    records = srmgap("predict", *videos, "--json").records
+    assert [record.get("tampered") for record in records] == [True] * 6

@@ -1,7 +1,7 @@
-"""Whether a video file is as long as its container says.
+"""What a container says of its own layout, such as how long the file should be.
 
-Frame counts and durations cannot tell: they are off in whole files that were trimmed or have a
-variable rate. Declared byte lengths can.
+Frame counts and durations cannot tell that: they are off in whole files that were trimmed or have
+a variable rate. Declared byte lengths can.
 """
 
 import struct
@@ -19,6 +19,17 @@ def missing_bytes(path: Path) -> int:
         if head.startswith(_MATROSKA):
             return max(_matroska_end(file) - size, 0)
         return max(_last_chunk_end(file, size, riff=head.startswith(b"RIFF")) - size, 0)
+
+
+def has_index_last(head: bytes) -> bool:
+    """Whether these bytes begin an MP4 that cannot be read in one pass, as most cameras' cannot."""
+    start = 0
+    while start + 8 <= len(head):
+        length, name = struct.unpack_from(">I4s", head, start)
+        if name not in (b"ftyp", b"free", b"wide", b"skip", b"uuid") or length < 8:
+            return bool(name == b"mdat")
+        start += length
+    return start > 0
 
 
 def _last_chunk_end(file: BinaryIO, size: int, riff: bool) -> int:

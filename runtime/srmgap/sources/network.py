@@ -18,11 +18,11 @@ from urllib.parse import quote, unquote, urlsplit
 import av
 
 from srmgap.errors import InputError
+from srmgap.geometry import MAX_FETCHED_BYTES
 from srmgap.sources import connections
 from srmgap.sources.connections import Connection, Download, Grabbed, HopelessError
 from srmgap.sources.decoding import Decoder, open_container, video_streams
 
-MOST_DOWNLOAD_BYTES = 4 << 30
 _PLAIN_ADDRESS = re.compile(r"(\[[^\]]+\]|[\w.-]+)(:\d{1,5})?([/?#]|$)")
 _SYSTEM_CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 _FINITE_TYPES = ("image/", "application/pdf", "video/mp4", "video/quicktime")
@@ -76,8 +76,8 @@ def _download(response: Any) -> Connection:
     with ExitStack() as unless_whole:
         file = unless_whole.enter_context(tempfile.NamedTemporaryFile(prefix="srmgap-"))
         while chunk := response.read1(1 << 20):
-            if max(file.tell(), length) > MOST_DOWNLOAD_BYTES:
-                raise HopelessError(f"it is over the limit of {MOST_DOWNLOAD_BYTES >> 30} GB")
+            if max(file.tell(), length) > MAX_FETCHED_BYTES:
+                raise HopelessError(f"it is over the limit of {MAX_FETCHED_BYTES >> 30} GB")
             file.write(chunk)
             yield True
         if file.tell() < length:

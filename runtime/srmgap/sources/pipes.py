@@ -2,9 +2,11 @@
 
 import io
 import math
+import tempfile
 import time
 from collections.abc import Iterator
 from itertools import count
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -12,6 +14,8 @@ import numpy as np
 from srmgap.errors import InputError, UsageError
 from srmgap.frames import formats, kinds
 from srmgap.frames.frame import Frame, Origin
+from srmgap.geometry import MAX_FETCHED_BYTES
+from srmgap.sources.containers import has_index_last
 from srmgap.sources.events import Event, Failure, SourceOptions
 from srmgap.sources.files import FILE_ERRORS
 from srmgap.sources.pictures import MJPEG, identify, read_pages
@@ -59,7 +63,23 @@ def _encoded_frames(file: BinaryIO, options: SourceOptions) -> Iterator[Frame]:
         return read_pages(replay.read(-1), kind, NAME)
     from srmgap.sources.video import read_video
 
+    if has_index_last(replay.head()):
+        return _from_a_copy(replay, options.every)
     return read_video(replay, NAME, options.every, is_mjpeg=kind == MJPEG)
+
+
+def _from_a_copy(file: BinaryIO, every: int) -> Iterator[Frame]:
+    from srmgap.sources.video import read_video
+
+    with tempfile.TemporaryDirectory(prefix="srmgap-") as folder:
+        with (path := Path(folder, "video")).open("wb") as copy:
+            while chunk := file.read(1 << 20):
+                if copy.tell() + copy.write(chunk) > MAX_FETCHED_BYTES:
+                    raise InputError(
+                        f"an MP4 with its index at the end is limited to {MAX_FETCHED_BYTES >> 30} "
+                        "GB in a pipe; name its file"
+                    )
+        yield from read_video(path, NAME, every, is_mjpeg=False)
 
 
 def _read_fully(file: BinaryIO, size: int) -> bytes:
@@ -75,6 +95,9 @@ class _Replay:
 
     def __init__(self, file: BinaryIO) -> None:
         self._file, self._head, self._is_rewound = file, io.BytesIO(), False
+
+    def head(self) -> bytes:
+        return self._head.getvalue()
 
     def rewind(self) -> None:
         self._head.seek(0)
