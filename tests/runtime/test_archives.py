@@ -27,6 +27,7 @@ from support.pictures import (
     NO_SLOWER_CHECKS,
     SPLICED,
     as_pil,
+    incident,
     photo,
     write_video,
 )  # fmt: skip
@@ -57,7 +58,7 @@ def test_a_run_cut_at_any_byte_resumes_to_the_same_records(srmgap, archive, monk
     options = [archive, "--output", "r.jsonl", *NO_SLOWER_CHECKS]
     first = srmgap("predict", *options)
     whole, expected = Path("r.jsonl").read_bytes(), records("r.jsonl")
-    assert first.status == 1 and "1 not judged" in first.out and len(expected) == 14
+    assert first.status == 1 and "1 not judged" in first.out and len(expected) == 15
     judge, judged = Detector.judge, []
     monkeypatch.setattr(Detector, "judge", lambda *given: judged.append(1) or judge(*given))
     ends = [match.end() for match in re.finditer(b"\n", whole)]
@@ -67,7 +68,40 @@ def test_a_run_cut_at_any_byte_resumes_to_the_same_records(srmgap, archive, monk
         again = srmgap("predict", *options)
         assert records("r.jsonl") == expected and again.status == 1
         assert again.out.splitlines()[-1] == first.out.splitlines()[-1]
-        assert len(judged) == {ends[1]: 7, ends[-1]: 0}.get(cut, len(judged))
+        assert len(judged) == {ends[2]: 7, ends[-1]: 0}.get(cut, len(judged))
+
+
+@pytest.mark.parametrize("trial", [["--max-frames", 1], ["--every", 2], ["--threshold", 0.999]])
+def test_a_trial_run_never_passes_for_the_whole_one(srmgap, trial):
+    options = [write_video("a.mp4", [photo(48, 64)] * 3), "--output", "r.jsonl"]
+    first = srmgap("predict", *options, *trial)
+    kept = Path("r.jsonl").read_bytes()
+    whole = srmgap("predict", *options)
+    assert whole.status == 2 and f"other options ({trial[0][2:].replace('-', '_')}=" in whole.err
+    assert srmgap("predict", *options, *trial).out.splitlines() == first.out.splitlines()[-1:]
+    assert Path("r.jsonl").read_bytes() == kept and srmgap("report", "r.jsonl").status == 0
+
+
+def test_retry_judges_again_what_gave_an_error_and_nothing_else(srmgap, archive):
+    srmgap("predict", archive, "--output", "r.jsonl")
+    sound = [line for line in Path("r.jsonl").read_text().splitlines() if "3.jpg" not in line]
+    shutil.copy(SPLICED, "in/3.jpg")
+    plain = srmgap("predict", archive, "--output", "r.jsonl")
+    assert plain.status == 1 and "--retry" in plain.err
+    again = srmgap("predict", "in/0.png", "--output", "r.jsonl", "--retry")
+    *kept, last = Path("r.jsonl").read_text().splitlines()
+    assert again.status == 0 and "not judged" not in again.out and kept == sound
+    assert json.loads(last)["source"] == "in/3.jpg" and json.loads(last)["tampered"]
+
+
+def test_the_summary_counts_what_the_report_does(srmgap):
+    brief = write_video("brief.mp4", incident(3, 2, 3))  # too short for an alarm
+    for _ in range(2):
+        outcome = srmgap("predict", brief, "--output", "r.jsonl", "--report", "r.html")
+        assert outcome.out.endswith("in all: 1 tampered\n")
+        assert "In all: 1 tampered." in Path("r.html").read_text()
+    Path("empty.txt").touch()
+    assert "nothing was judged" in srmgap("predict", "--list", "empty.txt", "--output", "e").out
 
 
 def test_an_error_on_one_page_does_not_finish_its_file(srmgap):
@@ -76,9 +110,9 @@ def test_an_error_on_one_page_does_not_finish_its_file(srmgap):
     options = ["a.tif", "--roi", "64,64,128,128", "--output", "r.jsonl"]  # outside the first page
     srmgap("predict", *options)
     expected = records("r.jsonl")
-    Path("r.jsonl").write_text(Path("r.jsonl").read_text().splitlines(keepends=True)[0])
+    Path("r.jsonl").write_text("".join(Path("r.jsonl").read_text().splitlines(keepends=True)[:2]))
     srmgap("predict", *options)
-    assert "error" in expected[0] and expected[1]["page"] == 2 and records("r.jsonl") == expected
+    assert "error" in expected[1] and expected[2]["page"] == 2 and records("r.jsonl") == expected
 
 
 def test_records_are_never_mixed_or_written_over(srmgap, other_model):
@@ -124,9 +158,10 @@ def test_the_report_ranks_explains_and_keeps_names_as_text(srmgap):
     assert len(set(pictures)) == 6
 
     shutil.copy(CAT, "in/<script>.png")
-    srmgap("report", "r.jsonl", "-o", "b.html")
+    assert "lacks 1 of its pictures" in srmgap("report", "r.jsonl", "-o", "b.html").err
     assert "moved or changed" in Path("b.html").read_text()
     assert srmgap("report", "r.jsonl", "-o", "r.jsonl").status == 2
+    assert srmgap("report", "none.jsonl").err == "srmgap: none.jsonl: No such file or directory\n"
 
 
 def test_a_large_report_shows_the_top_and_counts_the_rest(detector):

@@ -7,14 +7,17 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
+from srmgap.checks.registry import SLOWER_CHECKS
 from srmgap.commands import arguments, overwriting, process
 from srmgap.commands.printing import Printer
 from srmgap.commands.records import Job, Saving
+from srmgap.commands.terminal import complain
 from srmgap.errors import UsageError
 from srmgap.frames.formats import COLOURS, DEFAULT_COLOUR, FORMATS
 from srmgap.model.file import Model
@@ -31,6 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--list", metavar="FILE", help="also judge the files named in this, one a line (- to pipe)")
     add("--json", action="store_true", help="print one JSON object a line")
     add("--output", type=Path, metavar="FILE.jsonl", help="save the records; a rerun resumes")
+    add("--retry", action="store_true", help="judge again the files with errors in --output")
     add("--ray", metavar="ADDRESS", help="spread files over the Ray cluster at this address")
     add("--report", type=Path, metavar="FILE.html", help="write a page for a reviewer")
     add("--save", type=Path, metavar="DIR", help="write overlays and annotated video")
@@ -69,7 +73,7 @@ def run(args: argparse.Namespace) -> int:
         bar = stack.enter_context(tqdm(unit=" verdicts", delay=2, disable=None, leave=False))
         sinks: list[Callable[[Record], Any]] = [printer.add, lambda r: bar.update("verdict" in r)]
         sources: Any = _sources(args)
-        if args.report:
+        if args.report or args.output:
             from srmgap.verdict.report import Review
 
             sinks.append((review := Review()).add)
@@ -78,12 +82,17 @@ def run(args: argparse.Namespace) -> int:
 
             sources = archive.files_of(sources)
         if args.output:
-            log = archive.RecordFile(args.output, Model.load(args.model).sha256)
+            log = archive.RecordFile(args.output, Model.load(args.model).sha256, _deciding(args))
             stack.enter_context(closing(log))
+            if args.retry:
+                sources = chain(archive.files_of(log.forget_failures()), sources)
             for record in log.earlier():
                 printer.count(record)
-                if args.report:
-                    review.add(record)
+                review.add(record)
+            if printer.failures:
+                complain(
+                    f"{args.output} holds errors from before; --retry judges those files again"
+                )
             sources = log.missing(sources)
             sinks.insert(0, log.add)
 
@@ -95,12 +104,12 @@ def run(args: argparse.Namespace) -> int:
         if args.output and not stop.is_set():
             log.end_file()
         bar.close()
-        printer.finish()
+        printer.finish(review.summary() if args.output else None)
         if args.report:
             from srmgap.commands.report import write_report
 
             write_report(review, args.report)
-    return 128 + signals[0] if signals else int(printer.has_failures)
+    return 128 + signals[0] if signals else int(printer.failures > 0)
 
 
 def _judge(
@@ -130,6 +139,8 @@ def _check_usage(args: argparse.Namespace, is_live: bool) -> None:
         raise UsageError("name a SOURCE, or a --list of files")
     if (args.output or args.ray) and (is_live or is_piped):
         raise UsageError("--output and --ray take files; for a camera, URL or pipe, use --json")
+    if args.retry and not args.output:
+        raise UsageError("--retry is for the errors in an earlier --output; pass that too")
     if args.ray and args.show:
         raise UsageError("--show cannot be used with --ray")
     if args.format and not (is_piped and args.size):
@@ -138,6 +149,13 @@ def _check_usage(args: argparse.Namespace, is_live: bool) -> None:
         raise UsageError("--flagged limits what --save writes; pass --save DIR too")
     if args.report:
         overwriting.check_replaceable(args.report, overwriting.PAGE)
+
+
+def _deciding(args: argparse.Namespace) -> dict[str, Any]:
+    """The options, other than defaults, that decide what is judged and its verdict."""
+    names = ["max_frames", "threshold", "ignore", "roi", *(check.name for check in SLOWER_CHECKS)]
+    given = {name: value for name in names if (value := getattr(args, name)) is not None}
+    return given | ({"every": args.every} if args.every > 1 else {})
 
 
 def _sources(args: argparse.Namespace) -> Iterator[Any]:

@@ -23,23 +23,14 @@ class Printer:
     def __init__(self, as_json: bool, is_brief: bool) -> None:
         """A brief one leaves out the pictures that are not flagged."""
         self._as_json, self._is_brief = as_json, is_brief
-        self._totals: Counter[str] = Counter()
+        self.failures = 0
         self._passed: dict[str, list[str]] = {}
         self._passed_counts: Counter[str] = Counter()
         self._videos: dict[str, _Video] = {}  # by source
 
-    @property
-    def has_failures(self) -> bool:
-        return bool(self._totals["not judged"])
-
     def count(self, record: Record) -> None:
-        if "error" in record:
-            self._totals["not judged"] += 1
-        elif "verdict" in record and "frame" not in record:
-            self._totals["inconclusive" if record["inconclusive"] else record["verdict"]] += 1
-        elif record.get("event") == "alarm_start":
-            self._totals["alarms in video"] += 1
-        elif record.get("event") == "passed_over":
+        self.failures += "error" in record
+        if record.get("event") == "passed_over":
             self._passed_counts[record["reason"]] += 1
             if self._passed_counts[record["reason"]] <= _MOST_NAMED:
                 self._passed.setdefault(record["reason"], []).append(record["source"])
@@ -54,16 +45,14 @@ class Printer:
         if "error" in record:
             complain(record["error"])
 
-    def finish(self) -> None:
+    def finish(self, summary: str | None) -> None:
         self._end_videos(list(self._videos))
         for reason, names in self._passed.items():
             more = self._passed_counts[reason] - len(names)
             listed = ", ".join(names) + (f" and {more} more" if more else "")
             complain(f"passed over {listed}: {reason}")
-        if self._is_brief:
-            totals = self._totals + Counter({"passed over": self._passed_counts.total()})
-            summary = ", ".join(f"{count} {name}" for name, count in totals.items())
-            (complain if self._as_json else say)(f"in all: {summary or 'nothing was flagged'}")
+        if summary:
+            (complain if self._as_json else say)(f"in all: {summary}")
 
     def _describe(self, record: Record) -> None:
         source, event = record["source"], record.get("event")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from srmgap.commands import overwriting
 from srmgap.commands.archive import read_records
+from srmgap.commands.terminal import complain
 from srmgap.errors import InputError, UsageError
 from srmgap.frames.arrays import Pixels
 from srmgap.frames.frame import Frame
@@ -39,7 +40,20 @@ def run(args: argparse.Namespace) -> int:
 
 
 def write_report(review: Review, path: Path) -> None:
-    write_atomically(path, review.html(lambda record: (_original(record), _overlay(record))))
+    lost = []
+
+    def pictures_of(record: Record) -> tuple[Pixels | None, Pixels | None]:
+        original = _original(record)
+        if original is None and "sha256" in record:
+            lost.append(record["source"])
+        return original, _overlay(record)
+
+    write_atomically(path, review.html(pictures_of))
+    if lost:
+        complain(
+            f"{path} lacks {len(lost)} of its pictures, such as {lost[0]}: "
+            "they are not at those paths from this folder, or have changed"
+        )
 
 
 def _original(record: Record) -> Pixels | None:

@@ -55,15 +55,20 @@ class Review:
             else:
                 self._add_verdict(record)
 
-    def html(self, pictures_of: PicturesOf) -> bytes:
+    def summary(self) -> str:
+        """Call it after the last record. A video counts once, as its most suspect frame."""
         self._end_videos(keep=None)
+        totals = sorted(self._totals.items(), key=lambda total: (-total[1], total[0]))
+        return ", ".join(f"{number:,} {name}" for name, number in totals) or "nothing was judged"
+
+    def html(self, pictures_of: PicturesOf) -> bytes:
+        summary = self.summary()
         flagged, clean = (
             [r for *_, r in sorted(heap, reverse=True)] for heap in self._ranked.values()
         )
         shown, listed = flagged[:MOST_SHOWN], list(map(_summary, flagged[MOST_SHOWN:]))
-        totals = ", ".join(f"{number:,} {name}" for name, number in self._totals.most_common())
         body = [
-            page.paragraph(f"{totals or 'Nothing was judged'}."),
+            page.paragraph(f"In all: {summary}."),
             page.paragraph(
                 "A flag says where a person should look, and is no proof. "
                 "No evidence of tampering does not mean authentic."
@@ -125,7 +130,7 @@ def _card(record: Record, pictures_of: PicturesOf) -> str:
     pictures = [pixels for pixels in (original, overlay) if pixels is not None]
     lines = list(_reasons(record))
     if original is None:
-        lines.append("The original cannot be shown: it has moved or changed, or was live.")
+        lines.append("The original cannot be shown: it has moved or changed, or was no file.")
     return page.card(place_of(record), lines, pictures)
 
 
