@@ -6,7 +6,10 @@ import cv2
 
 from srmgap import Alarm, Detector
 
-capture, alarm = cv2.VideoCapture(sys.argv[1]), Alarm()
+source = sys.argv[1]
+capture, alarm = cv2.VideoCapture(int(source) if source.isdigit() else source), Alarm()
+if not capture.isOpened():
+    sys.exit(f"cannot open {source}")
 with Detector() as detector:
     # `detector.predict` would give each array every check. A feed gives it the network alone, and
     # runs the slower checks in the background on about one frame a second.

@@ -9,6 +9,8 @@ from pycuda import driver, gpuarray
 from srmgap import Detector
 
 capture, stream = cv2.VideoCapture(sys.argv[1]), driver.Stream()
+if not capture.isOpened():
+    sys.exit(f"cannot open {sys.argv[1]}")
 on_gpu = None
 with Detector() as detector:
     while (read := capture.read())[0]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from srmgap.commands.terminal import complain
 from srmgap.detector import Detector
 from srmgap.errors import InputError
 from srmgap.frames.arrays import Pixels
@@ -49,7 +50,7 @@ def generated(width: int, height: int, count: int = _ROTATION) -> Frames:
 
 
 def from_files(source: str) -> Iterator[Frames]:
-    """The first frames of a file, folder or video, in their commonest sizes."""
+    """The first frames of a file, folder or video, in their commonest sizes and their largest."""
     by_size: dict[tuple[int, int, bool], Frames] = defaultdict(Frames)
     events = (e for e in read_found(discovery.find(source), 1) if not isinstance(e, PassedOver))
     for event in islice(events, _MOST_FRAMES):
@@ -64,7 +65,12 @@ def from_files(source: str) -> Iterator[Frames]:
                 frames.video = Path(str(event.origin.source))
     if not by_size:
         raise InputError(f"{source}: no pictures or videos found")
-    yield from sorted(by_size.values(), key=lambda frames: -len(frames.pixels))[:_MOST_SIZES]
+    # The largest is the likeliest to miss a budget.
+    largest = max(by_size.values(), key=lambda frames: frames.pixels[0].size)
+    ranked = sorted(by_size.values(), key=lambda one: (one is not largest, -len(one.pixels)))
+    if len(ranked) > _MOST_SIZES:
+        complain(f"timing {_MOST_SIZES} of {len(ranked)} sizes: the largest and the commonest")
+    yield from ranked[:_MOST_SIZES]
 
 
 def in_format(bgr: Pixels, format: str) -> Pixels:

@@ -46,6 +46,7 @@ def print_tables(rows: Sequence[Row]) -> None:
 
 def save_plot(rows: Sequence[Row], title: str, budget: float | None, path: Path) -> None:
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator, NullFormatter
 
     cases = list(dict.fromkeys(map(_case, rows)))
     figure = Figure((9, 2 + 0.5 * len(cases)), layout="constrained")
@@ -66,6 +67,10 @@ def save_plot(rows: Sequence[Row], title: str, budget: float | None, path: Path)
         axes.axvline(budget, color="black", ls="--", label=f"budget, {budget:.3g} ms")
     label = "latency, ms: the mark is p50, the tick p99, and the line ends at the slowest"
     axes.set(xscale="log", xlabel=label, title=title, ylim=(len(cases) - 0.5, -0.5))
+    low, high = axes.get_xlim()
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter(NullFormatter())
     axes.set_yticks(range(len(cases)), cases)
     axes.grid(alpha=0.3, which="both")
     figure.legend(loc="outside right upper", fontsize="small")

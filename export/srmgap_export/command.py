@@ -12,6 +12,8 @@ from srmgap.model.file import SHIPPED_MODEL, Model, is_checkpoint
 from srmgap.system.files import write_atomically
 from srmgap_export.variant import Variant
 
+_ENGINE_SUFFIXES = (".engine", ".plan", ".trt", ".kernels")
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -42,11 +44,13 @@ def run(args: argparse.Namespace) -> int:
     if args.output and args.format == "onnx":
         kind = overwriting.graph_kind(variant.is_half, variant.label)
         overwriting.check_replaceable(args.output, kind)
+        if args.output.suffix in _ENGINE_SUFFIXES:
+            raise UsageError(f"{args.output} is named as an engine; pass --format tensorrt or cuda")
     elif args.output:
         engine.check_replaceable(args.output, variant)
     model, from_torch = _read(source)
     if args.format == "onnx":
-        return _export_onnx(model, variant, from_torch, args.output)
+        return _export_onnx(model, variant, from_torch, args)
     if args.format == "cuda":
         paths, difference = engine.export_cuda(model, args.output, args.arch)
     else:
@@ -79,15 +83,24 @@ def _variant(args: argparse.Namespace) -> Variant:
     return Variant(args.fp16 or args.format != "onnx", encoding, args.scored)
 
 
-def _export_onnx(model: Model, variant: Variant, from_torch: float, output: Path | None) -> int:
+def _export_onnx(
+    model: Model, variant: Variant, from_torch: float, args: argparse.Namespace
+) -> int:
     from srmgap_export.to_onnx import export_graph
 
     content, difference = export_graph(model, variant)
-    path = output or Path(variant.file_name)
-    if not output and path.exists() and path.read_bytes() != content:
-        raise UsageError(f"{path} exists; to replace it, pass -o {path}")
+    path = args.output or Path(variant.file_name)
+    if path.exists() and path.read_bytes() not in (content, b""):
+        if not args.model:  # which is easily forgotten, and a trained model would be lost
+            raise UsageError(
+                f"{path} holds another model than the shipped one; "
+                "name the model to export, or delete it"
+            )
+        if not args.output:
+            raise UsageError(f"{path} exists; to replace it, pass -o {path}")
     write_atomically(path, content)
-    say(f"{path}: verified to {from_torch + difference:.1e} in cell probability")
+    source = args.model or "the shipped model"
+    say(f"{path}: verified to {from_torch + difference:.1e} in cell probability, from {source}")
     return 0
 
 

@@ -8,7 +8,7 @@ import pytest
 from srmgap.system.threads import usable_threads
 from srmgap_bench import command, inputs, peers, timing
 from srmgap_bench.statistics import summarise
-from support.pictures import SAMPLES, photo, write_video
+from support.pictures import SAMPLES, as_pil, photo, write_video
 
 SMALL = ("--backend", "cpu", "--threads", 1, "--seconds", 0.02)
 
@@ -93,3 +93,10 @@ def test_a_video_is_timed_with_its_decoding(srmgap):
     clip = write_video("a.mp4", [photo(64, 64)] * 3)
     (row,) = srmgap("benchmark", *SMALL, "--input", clip, "--json").records[0]["rows"]
     assert row["samples"] >= 3 and row["phases_ms"].keys() >= {"decode", "compute"}
+
+
+def test_the_largest_of_many_sizes_is_timed(capsys):
+    for number, width in enumerate([*range(40, 46), *range(40, 46), 200]):
+        as_pil(photo(40, width)).save(f"{number}.png")
+    widths = [frames.size[0] for frames in inputs.from_files(".")]
+    assert len(widths) == 5 and 200 in widths and "5 of 7 sizes" in capsys.readouterr().err

@@ -126,6 +126,14 @@ def test_another_model_is_not_replaced_unasked(srmgap, other_model):
     assert srmgap("export").status == 2 and Model.load("model.onnx").sha256 == other_model.sha256
 
 
+def test_a_forgotten_argument_costs_no_trained_model(srmgap, other_model):
+    other_model.save("mine.onnx")
+    assert "name the model" in srmgap("export", "-o", "mine.onnx").err
+    assert Model.load("mine.onnx").sha256 == other_model.sha256
+    assert srmgap("export", SHIPPED_MODEL, "-o", "mine.onnx").status == 0
+    assert "--format" in srmgap("export", "-o", "a.engine").err and not Path("a.engine").exists()
+
+
 def test_exporting_a_model_needs_no_torch():
     code = "import sys, srmgap.commands.main as c; c.main(['export', '--fp16']);"
     code += "print('torch' in sys.modules)"

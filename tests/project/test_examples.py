@@ -38,3 +38,8 @@ def test_pycuda_loop(srmgap):
     assert srmgap("export", "--format", "cuda").status == 0
     lines = example("pycuda_loop.py", write_video("a.mp4", incident(1, 1, 0)))
     assert lines == ["no evidence of tampering", "tampered"]
+
+
+def test_capture_loop_says_when_it_cannot_open_its_source():
+    with pytest.raises(subprocess.CalledProcessError):
+        example("capture_loop.py", "none.mp4")

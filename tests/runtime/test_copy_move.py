@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from srmgap import Detector
-from srmgap.checks.copy_move.keypoints import find_keypoints
+from srmgap.checks.copy_move.keypoints import Keypoints, find_keypoints
 from srmgap.checks.copy_move.pairs import _Table
 from srmgap.frames.pictures import read_picture
 from support.pictures import COPY_MOVED, GENUINE
@@ -72,6 +72,14 @@ def test_the_table_in_parts_agrees_with_the_whole_table(size):
     np.testing.assert_allclose([likeness, whole[rows, found]], [whole[rows].max(1)] * 2, atol=1e-5)
     others = np.where(is_near[found], -1, whole[rows])
     np.testing.assert_allclose(runner_up, others.max(1), atol=1e-5)
+
+
+def test_a_twin_is_the_nearest_look_alike_that_is_clear_of_its_keypoint():
+    heights = np.arange(200)
+    angles = (heights / 200).astype(np.float32)  # the nearer, the more alike
+    halves = np.c_[np.cos(angles), np.sin(angles)], np.zeros((200, 1), np.float32)
+    twins, *_ = _Table(Keypoints(1j * heights, np.ones(200), *halves)).best_two(heights)
+    assert set(abs(twins - heights)) == {12}
 
 
 def test_boxes_are_in_the_pixels_of_a_large_picture(matcher):

@@ -37,7 +37,10 @@ def size(text: str) -> tuple[int, int]:
 
 
 def box(text: str) -> Box:
-    left, top, right, bottom = map(int, text.split(","))
+    try:
+        left, top, right, bottom = map(int, text.split(","))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text} is not LEFT,TOP,RIGHT,BOTTOM in pixels") from None
     return left, top, right, bottom
 
 

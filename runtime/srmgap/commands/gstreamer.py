@@ -4,9 +4,10 @@ import argparse
 import os
 import sys
 import sysconfig
+from importlib.util import find_spec
 from pathlib import Path
 
-from srmgap.commands.terminal import say
+from srmgap.commands.terminal import complain, say
 from srmgap.system.files import write_atomically
 
 _LOADER = '''"""Written by `srmgap gstreamer`. Delete it to remove the srmgap element."""
@@ -41,4 +42,10 @@ def run(args: argparse.Namespace) -> int:
     path = plugins / "python" / "srmgap_loader.py"
     write_atomically(path, _LOADER.format(version=sys.version_info[:2], paths=paths).encode())
     say(f"wrote {path}; check it with: gst-inspect-1.0 srmgap")
+    if not find_spec("gi"):
+        complain(
+            "this environment lacks GStreamer's Python bindings, so leave it before you run "
+            "GStreamer, or make it as docs/gstreamer.md says. If the element stays missing, "
+            "delete ~/.cache/gstreamer-1.0, where GStreamer remembers a failure"
+        )
     return 0

@@ -46,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _drop_unwritten_output()
         return 141
     except (SrmgapError, OSError, MemoryError) as error:
-        for line in (str(error) or "not enough memory").split("\n"):
+        for line in _explained(error).split("\n"):
             complain(line)
         _drop_unwritten_output()
         return 2 if isinstance(error, UsageError) else 1
@@ -75,6 +75,12 @@ def parse(arguments: list[str]) -> argparse.Namespace:
             module.configure(subparser)
             subparser.set_defaults(run=module.run)
     return parser.parse_args(arguments)
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error) or "not enough memory"
 
 
 def _drop_unwritten_output() -> None:

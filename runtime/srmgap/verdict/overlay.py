@@ -15,8 +15,8 @@ from srmgap.verdict.values import CLEAN, TAMPERED
 Colour = tuple[int, int, int]  # blue, green, red
 _RED, _AMBER, _SLATE, _WHITE = (40, 40, 215), (0, 130, 200), (70, 60, 50), (255, 255, 255)
 _GRAY = (130, 130, 130)
-_BY_KIND = {"splice": _RED, "copy-move": (200, 150, 0)}
-_FOR_OTHER_KINDS = ((180, 40, 170), (40, 150, 30), (170, 70, 60))
+_BY_KIND = {"splice": _RED, "copy-move": (200, 150, 0), "jpeg-history": (180, 40, 170)}
+_FOR_OTHER_KINDS = ((40, 150, 30), (170, 70, 60), (30, 70, 130))
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 # The heat map runs from yellow, this many logits under the threshold, to red as far over it.
 _HEAT_SPAN, _YELLOW = 1.5, (0, 230, 255)

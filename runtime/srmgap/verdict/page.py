@@ -11,7 +11,8 @@ from srmgap.system.text import printable
 
 THUMBNAIL = 560  # pixels along the longer side
 _STYLE = """body{font:15px/1.45 system-ui,sans-serif;max-width:1180px;margin:2em auto;padding:0 1em}
-td,th{padding:.2em .7em;text-align:left;overflow-wrap:anywhere}table{border-collapse:collapse}
+td,th{padding:.2em .7em;text-align:left}
+table{border-collapse:collapse;display:block;overflow-x:auto;font-size:14px}
 tr:nth-child(even){background:#f2f2f2}article{border-top:1px solid #ccc;padding:.6em 0 1em}
 h3{margin:.3em 0;overflow-wrap:anywhere}article p{margin:.2em 0}li,p{overflow-wrap:anywhere}
 article img{max-width:calc(50% - 6px);margin:.4em 6px 0 0;vertical-align:top}"""

@@ -153,6 +153,8 @@ class Result:
         """
         from srmgap.verdict.overlay import Marks, draw
 
+        if image is not None and not hasattr(image, "dtype"):
+            raise UsageError("plot takes pixels and gives pixels; save them with cv2.imwrite")
         frame = self.kept_frame if image is None else Frame.of_arrays([image])
         if frame is None:
             raise UsageError("no copy is kept of a lent or CUDA frame: call plot(image)")

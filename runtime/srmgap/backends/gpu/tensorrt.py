@@ -26,7 +26,9 @@ _JETSON_ADVICE = (
 def library() -> Any:
     only_rtx = not importlib.util.find_spec("tensorrt") and importlib.util.find_spec("tensorrt_rtx")
     extra, advice = ("jetson", _JETSON_ADVICE) if is_jetson() else ("cu13", "")
-    return import_library("tensorrt_rtx" if only_rtx else "tensorrt", "TensorRT", extra, advice)
+    return import_library(
+        "tensorrt_rtx" if only_rtx else "tensorrt", "The tensorrt backend", extra, advice
+    )
 
 
 def is_rtx(trt: Any) -> bool:
