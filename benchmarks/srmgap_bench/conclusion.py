@@ -24,6 +24,4 @@ def conclude(row: Row, budget: float | None) -> Conclusion:
     measured = f"{name} is {tail:.3g} ms against {budget:.3g} ms"
     if tail <= budget:
         return Conclusion(f"{case}: keeps up; {measured}, {1 - tail / budget:.0%} headroom.", True)
-    return Conclusion(
-        f"{case}: does not keep up; {measured}, {tail / budget:.2g} times over.", False
-    )
+    return Conclusion(f"{case}: does not keep up; {measured}, {tail / budget - 1:.0%} over.", False)

@@ -35,7 +35,7 @@ def test_figures_problems_and_report(srmgap):
     outcome = srmgap("evaluate", "data", *options.split())
     (summary,) = outcome.records
     original = summary["conditions"]["original"]
-    assert outcome.status == 0 and len(summary["conditions"]) == 10
+    assert outcome.status == 0 and len(summary["conditions"]) == 12
     assert original["all"]["by_check"]["network"]["detection_at_1_percent"] == 0.5
     assert (original["all"]["detection_rate"], original["all"]["false_alarm_rate"]) == (0.5, 0)
     assert original["found"]["auc"] == original["found"]["top_region_hit_rate"] == 1

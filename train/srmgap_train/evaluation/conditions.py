@@ -1,9 +1,11 @@
 """What happens to a picture between the forger and the detector."""
 
+import io
 from collections.abc import Callable
 
 import cv2
 import numpy as np
+from PIL import Image
 from PIL.Image import Resampling
 
 from srmgap.geometry import MIN_SIDE
@@ -43,6 +45,13 @@ def straightened(picture: Picture) -> Picture:
     return processing.jpeg(turned, 92)
 
 
+def saved_as(picture: Picture, format: str) -> Picture:
+    """By Pillow, with its default settings."""
+    content = io.BytesIO()
+    Image.fromarray(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)).save(content, format)
+    return cv2.cvtColor(np.asarray(Image.open(content).convert("RGB")), cv2.COLOR_RGB2BGR)
+
+
 def _size(picture: Picture, zoom: float) -> tuple[int, int]:
     width, height = (max(MIN_SIDE, int(side * zoom)) for side in picture.shape[1::-1])
     return width, height
@@ -59,4 +68,6 @@ CONDITIONS: dict[str, Callable[[Picture], Picture]] = {
     "screenshot": as_on_screen,
     "straightened": straightened,
     "h264": lambda picture: processing.h264([picture], quantiser=26),
+    "avif": lambda picture: saved_as(picture, "AVIF"),
+    "gif": lambda picture: saved_as(picture, "GIF"),
 }
