@@ -104,6 +104,18 @@ def test_the_summary_counts_what_the_report_does(srmgap):
     assert "nothing was judged" in srmgap("predict", "--list", "empty.txt", "--output", "e").out
 
 
+def test_a_run_that_is_stopped_does_not_sum_up_as_a_whole_one(srmgap, archive, monkeypatch):
+    judge = Detector.judge
+
+    def interrupted(*given):
+        signal.raise_signal(signal.SIGINT)
+        return judge(*given)
+
+    monkeypatch.setattr(Detector, "judge", interrupted)
+    outcome = srmgap("predict", archive, "--output", "r.jsonl", "--threads", 1)
+    assert outcome.status == 130 and "stopped before the end, at: 1 no evidence" in outcome.out
+
+
 def test_an_error_on_one_page_does_not_finish_its_file(srmgap):
     pages = [as_pil(photo(side, side)) for side in (48, 128)]
     pages[0].save("a.tif", save_all=True, append_images=pages[1:])

@@ -104,7 +104,8 @@ def run(args: argparse.Namespace) -> int:
         if args.output and not stop.is_set():
             log.end_file()
         bar.close()
-        printer.finish(review.summary() if args.output else None)
+        extent = "stopped before the end, at" if stop.is_set() else "in all"
+        printer.finish(f"{extent}: {review.summary()}" if args.output else None)
         if args.report:
             from srmgap.commands.report import write_report
 

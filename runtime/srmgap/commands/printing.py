@@ -52,7 +52,7 @@ class Printer:
             listed = ", ".join(names) + (f" and {more} more" if more else "")
             complain(f"passed over {listed}: {reason}")
         if summary:
-            (complain if self._as_json else say)(f"in all: {summary}")
+            (complain if self._as_json else say)(summary)
 
     def _describe(self, record: Record) -> None:
         source, event = record["source"], record.get("event")
