@@ -170,7 +170,7 @@ def test_resuming_keeps_the_calibration_asked_for_and_leaves_a_finished_run_alon
     with monkeypatch.context() as patch:
         patch.setattr(Run, "finish", lambda *_: None)
         srmgap("train", data, *asked, *QUICK)
-    assert srmgap("train", data, "--resume", *QUICK).status == 0
+    assert srmgap("train", data, "--fine-tune", "--resume", *QUICK).status == 0
     finished = Model.load("runs/train/model.onnx")
     assert finished.metadata.provenance["calibration"] == {
         "rate": 0.3,
@@ -209,10 +209,23 @@ def test_outlines_and_scanned_pages_are_forged_with_true_masks():
             )
 
 
+def test_a_share_of_the_patches_has_a_palette():
+    datasets.write("data/a.png", read_picture(GENUINE))
+    items = loading.load(read_dataset(Path("data")))
+
+    def few_coloured(handling):
+        patches = SynthesisedPatches(items, 3, handling)
+        pixels = (patches[index].pixels @ (1, 256, 65536) for index in range(200))
+        return sum(len(np.unique(one)) <= 128 for one in pixels)
+
+    assert few_coloured("rough") >= few_coloured("gentle") + 4
+
+
 def test_the_matcher_is_fitted_into_the_model(srmgap, model):
     for number in range(6):
         datasets.write(f"data/{number}.png", read_picture((GENUINE, CAT)[number % 2])[number:])
     options = ["--fine-tune", "--steps", 1, "--fit-matcher", 60, *QUICK]
+    assert srmgap("train", "data", *options, "--fit-matcher", 20).status == 2
     assert srmgap("train", "data", *options).status == 0
     weights = Model.load("runs/train/model.onnx").settings("copy_move").weights
     assert weights != model.settings("copy_move").weights and weights["area"] > 0

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from srmgap.commands import arguments, calibrate
-from srmgap.commands.terminal import say
+from srmgap.commands.terminal import complain, say
 from srmgap.errors import InputError, UsageError
 from srmgap.model.file import SHIPPED_CHECKPOINT
 from srmgap.sources.discovery import Found, find
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from srmgap_train.training.trainer import Settings
 
 _RATES = {"soap": 0.005, "adam": 0.001}
+_LEAST_MATCHER_PHOTOS = 50  # a small folder's are used again
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,8 +26,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "data", type=Path, help="authentic/, tampered/ and optional masks/; or genuine photos alone"
     )
     add("-o", "--output", type=Path, default=Path("runs/train"), help="(default: runs/train)")
+    add("--resume", action="store_true", help="go on with the run in --output, as it began")
     start = parser.add_mutually_exclusive_group()
-    start.add_argument("--resume", action="store_true", help="go on with the run in --output")
     start.add_argument(
         "--fine-tune", nargs="?", const=SHIPPED_CHECKPOINT, type=Path, metavar="CHECKPOINT",
         help="start from a checkpoint (default: the shipped model's)",
@@ -40,6 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--optimiser", choices=tuple(_RATES), default="soap", help="(default: soap)")
     add("--learning-rate", type=arguments.fraction, help="(default: suits the optimiser)")
     add("--bf16", action="store_true", help="faster where the processor has bfloat16")
+    add("--gentle", action="store_true", help="resize fewer synthesised patches; make no GIFs")
     add("--check-every", type=positive, default=250, metavar="STEPS", help="validate and save")
     add("--calibrate-on", metavar="FOLDER", help="genuine pictures (default: those held out)")
     add("--rate", type=arguments.fraction, help=calibrate.RATE_HELP)
@@ -71,13 +73,20 @@ def run(args: argparse.Namespace) -> int:
         say(f"{args.output} holds a finished run; nothing was changed")
         return 0
     ending = Ending(**_saved_ending(start) | asked)
+    if 0 < ending.fit_matcher < _LEAST_MATCHER_PHOTOS:
+        raise UsageError(f"--fit-matcher needs {_LEAST_MATCHER_PHOTOS} photos or more")
     if ending.calibrate_on:
         _check_calibration_source(ending.calibrate_on, args.force)
     if not args.force and (args.calibrate_on or not args.resume):
         data.refuse_forgeries(ending, args.threads)
     with machine(args.device, args.threads, args.workers) as here:
         training = Run(args.output, data, start, settings, ending, here)
-        training.train(args.check_every)
+        try:
+            training.train(args.check_every)
+        except KeyboardInterrupt:
+            if (args.output / CHECKPOINT).exists():
+                complain("stopped; add --resume to go on from the last checkpoint")
+            raise
     if here.rank == 0:
         training.finish(args.threads)
     return 0
@@ -143,4 +152,5 @@ def _settings(args: argparse.Namespace, objective: str) -> "Settings":
         args.seed,
         adapt_norms,
         args.bf16,
+        "gentle" if args.gentle else "rough",
     )

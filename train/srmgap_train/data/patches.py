@@ -74,8 +74,8 @@ def cut(item: Loaded, corner: tuple[int, int], orientation: int = 0) -> Patch:
 class SynthesisedPatches(Dataset[Patch]):
     """Every other patch is forged from the genuine photos."""
 
-    def __init__(self, items: Sequence[Loaded], seed: int) -> None:
-        self._forger, self._seed = Forger(items, seed), seed
+    def __init__(self, items: Sequence[Loaded], seed: int, handling: str = "rough") -> None:
+        self._forger, self._seed = Forger(items, seed, handling), seed
 
     def __getitem__(self, index: int) -> Patch:
         pixels, mask = self._forger.patch(Dice(self._seed, index, 1), PATCH, forged=index % 2 == 1)

@@ -79,6 +79,8 @@ class Checkpoint(msgspec.Struct, forbid_unknown_fields=True):
         except ModelError as error:
             raise ModelError(f"{path}: {error}") from error
         except Exception as error:  # unpickling can raise anything
+            if path.suffix == ".onnx":
+                raise ModelError(f"{path}: this needs a checkpoint, not a model") from error
             raise ModelError(
                 f"{path}: the file is damaged, or is not a srmgap checkpoint"
             ) from error

@@ -42,7 +42,10 @@ def fit_matcher(
     features = np.array([values for values, _ in examples])
     is_copy = np.array([label for _, label in examples], bool)
     if min(is_copy.sum(), (~is_copy).sum()) < len(FEATURES):
-        raise InputError("too few look-alikes were found to fit the matcher; give it more photos")
+        raise InputError(
+            "too few look-alikes were found to fit the matcher; go on with --resume and a larger "
+            "--fit-matcher, or with 0 to keep its weights"
+        )
     fitted = logistic_fit(features, is_copy)
     # As if copies were as common as other look-alikes, so the scale is that of any set of photos.
     fitted[FEATURES.index("bias")] += math.log((~is_copy).sum() / is_copy.sum())

@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import logging
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -120,7 +121,8 @@ class Run:
         settings, leads = trainer.settings, trainer.machine.rank == 0
         if trainer.step == settings.steps:
             return
-        kind = LabelledPatches if any(s.tampered for s in data.training) else SynthesisedPatches
+        synthesised = partial(SynthesisedPatches, handling=settings.handling)
+        kind = LabelledPatches if any(s.tampered for s in data.training) else synthesised
         items, unseen = loading.load(data.training + data.validation), set(data.validation)
         seen = [item for item in items if item.sample not in unseen]
         held = [item for item in items if item.sample in unseen]

@@ -29,6 +29,7 @@ class Settings:
     seed: int
     adapt_norms: float = 1.0  # the share of the run before batch norm's statistics are fixed
     bf16: bool = False
+    handling: str = "gentle"  # of synthesised patches; a run that names none had this
 
 
 class Trainer:

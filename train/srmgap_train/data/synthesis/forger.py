@@ -1,6 +1,7 @@
 """The mix of genuine and forged patches that a model learns from."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -14,26 +15,37 @@ from srmgap_train.data.synthesis.processing import Picture
 
 _DOCUMENT_DESIGNS = 300
 # The chance of each step, where a patch gets that far. docs/model-card.md has the trials.
-_REDUCED, _ENLARGED, _STRAIGHTENED = 0.12, 0.05, 0.06
+_STRAIGHTENED = 0.06
 _SCANNED_PAGE, _MADE_UP_DOCUMENT = 0.04, 0.04
 _STAGED, _OUTLINED, _RETOUCHED = 0.22, 0.15, 0.15
+
+
+class Handling(NamedTuple):
+    """The chance of each thing that hides a seam, or makes false ones, after the forging."""
+
+    reduced: float
+    enlarged: float
+    palette: float
+
+
+HANDLINGS = {"gentle": Handling(0.12, 0.05, 0), "rough": Handling(0.28, 0.16, 0.05)}
 
 
 class Forger:
     """Both classes pass through the same processing, so that only the forgery tells them apart."""
 
-    def __init__(self, items: Sequence[Loaded], seed: int) -> None:
+    def __init__(self, items: Sequence[Loaded], seed: int, handling: str = "rough") -> None:
         self._photos = Photos(items)
-        self._seed = seed
+        self._seed, self._handling = seed, HANDLINGS[handling]
         self._designs: dict[int, documents.Document] = {}
 
     def patch(self, dice: Dice, side: int, forged: bool) -> tuple[Picture, Picture]:
         """A square picture and its mask of 0 and 1."""
         mask: Picture
         canvas = side
-        if dice.chance(_REDUCED):
+        if dice.chance(self._handling.reduced):
             canvas = round(side * dice.scale(1.05, 1.8))
-        elif dice.chance(_ENLARGED):
+        elif dice.chance(self._handling.enlarged):
             canvas = round(side / dice.scale(1.05, 1.6))
         if self._photos.pages and dice.chance(_SCANNED_PAGE):
             picture, mask = self._photos.page(dice, canvas), np.zeros((canvas, canvas), np.uint8)
@@ -59,7 +71,11 @@ class Forger:
             picture, mask = processing.straighten(picture, mask, dice)
         elif dice.chance(0.07):
             picture, mask = processing.add_border(picture, mask, dice)
-        picture = processing.compress(picture, dice)
+        is_gif = self._handling.palette > 0 and dice.chance(self._handling.palette)
+        if is_gif:
+            picture = processing.with_palette(picture, dice)
+        if not is_gif or dice.chance(0.3):
+            picture = processing.compress(picture, dice)
         if dice.chance(0.1):  # as the model extends a frame that is not whole cells
             bottom, right = dice.integer(0, 15), dice.integer(0, 15)
             picture, mask = (_mirrored_edge(part, bottom, right) for part in (picture, mask))

@@ -135,6 +135,15 @@ def _noise_field(side: int, kind: int) -> Floats:
     return np.asarray(field / field.std(), np.float32)
 
 
+def with_palette(picture: Picture, dice: Dice) -> Picture:
+    """As part of a GIF, which has only some of the whole picture's 256 colours."""
+    image = Image.fromarray(np.ascontiguousarray(picture))
+    reduced = image.quantize(round(dice.scale(10, 128)))
+    if dice.chance(0.4):  # Pillow dithers only onto a palette that it is given
+        reduced = image.quantize(palette=reduced)
+    return np.array(reduced.convert("RGB"))
+
+
 def compress(picture: Picture, dice: Dice) -> Picture:
     """A last save: mostly JPEG, sometimes video, sometimes lossless."""
     draw = dice.between(0, 1)
