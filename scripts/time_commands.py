@@ -21,11 +21,10 @@ import av
 from PIL import Image
 
 from srmgap import Detector
-from srmgap.checks.registry import SLOWER_CHECKS
+from srmgap_bench.jobs import NETWORK_ALONE
 
 FOLDERS = {(384, 256): 400, (640, 480): 150, (1632, 1224): 60, (4000, 3000): 12}  # how many of each
 VIDEO_SIZE, VIDEO_FRAMES, FRAMES_A_SCENE = (1920, 1080), 300, 30
-NETWORK_ALONE: dict[str, Any] = {check.name: False for check in SLOWER_CHECKS}
 CHECKS_OFF = [f"--no-{name.replace('_', '-')}" for name in NETWORK_ALONE]
 
 

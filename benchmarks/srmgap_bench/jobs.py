@@ -14,7 +14,8 @@ from srmgap.verdict.result import Result
 from srmgap_bench.inputs import Frames, in_format, placed
 
 NETWORK, WHOLE = "network", "whole"
-NETWORK_ALONE = {check.name: False for check in SLOWER_CHECKS}  # as a Detector's arguments
+# As a Detector's arguments.
+NETWORK_ALONE: dict[str, Any] = {check.name: False for check in SLOWER_CHECKS}
 Job = tuple[Callable[[Sequence[Any]], list[Result]], Sequence[Any]]  # a function, and its inputs
 
 

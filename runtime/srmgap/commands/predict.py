@@ -13,7 +13,6 @@ from typing import Any
 
 from tqdm import tqdm
 
-from srmgap.checks.registry import SLOWER_CHECKS
 from srmgap.commands import arguments, overwriting, process
 from srmgap.commands.printing import Printer
 from srmgap.commands.records import Job, Saving
@@ -26,6 +25,7 @@ from srmgap.sources.events import WAIT_SECONDS, SourceOptions
 from srmgap.verdict.values import Record
 
 STANDARD_INPUT = "-"
+_SAME_RECORDS = ("model", "backend", "engine", "threads")  # the model is compared by its hash
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -154,9 +154,13 @@ def _check_usage(args: argparse.Namespace, is_live: bool) -> None:
 
 def _deciding(args: argparse.Namespace) -> dict[str, Any]:
     """The options, other than defaults, that decide what is judged and its verdict."""
-    names = ["max_frames", "threshold", "ignore", "roi", *(check.name for check in SLOWER_CHECKS)]
-    given = {name: value for name in names if (value := getattr(args, name)) is not None}
-    return given | ({"every": args.every} if args.every > 1 else {})
+    given = arguments.detector_options(args) | {"max_frames": args.max_frames, "every": args.every}
+    defaults = {"every": 1}
+    return {
+        name: value
+        for name, value in given.items()
+        if name not in _SAME_RECORDS and value != defaults.get(name)
+    }
 
 
 def _sources(args: argparse.Namespace) -> Iterator[Any]:
