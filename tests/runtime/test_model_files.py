@@ -1,6 +1,7 @@
 import json
 import math
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -19,7 +20,7 @@ FORMAT_1 = ROOT / "tests" / "frozen" / "format-1"  # written by version 0.1.0
 def test_damaged_and_foreign_files_are_named(model):
     middle = len(model.onnx) // 2
     flipped = model.onnx[:middle] + bytes([model.onnx[middle] ^ 1]) + model.onnx[middle + 1 :]
-    newer = model.onnx.replace(b'"format_version": 2', b'"format_version": 9')
+    newer = re.sub(rb'"format_version": \d', b'"format_version": 9', model.onnx)
     for content, message in [
         (model.onnx[:middle], "damaged"),
         (flipped, "do not match their hash"),
@@ -60,6 +61,7 @@ DAMAGE = {
     "a bonus for size": lambda f: f["scoring"].update(size_penalty=-1),
     "a threshold over 1": lambda f: f["checks"]["network"].update(threshold=1.5),
     "a threshold of NaN": lambda f: f["checks"]["copy_move"].update(threshold=math.nan),
+    "a frames' threshold over 1": lambda f: f["checks"]["network"].update(frame_threshold=2),
     "no network": lambda f: f["checks"].pop("network"),
     "a weight of NaN": lambda f: f["checks"]["copy_move"]["weights"].update(area=math.nan),
     "a weight missing": lambda f: f["checks"]["copy_move"]["weights"].pop("area"),

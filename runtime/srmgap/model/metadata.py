@@ -9,18 +9,26 @@ from msgspec import Meta
 from srmgap.errors import ModelError
 from srmgap.model.scoring import Scoring
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 NETWORK = "network"
 Number = Annotated[float, Meta(ge=-1e9, le=1e9)]  # so neither NaN nor infinite
+Threshold = Annotated[float, Meta(ge=0, le=1)]
 Fields = dict[str, Any]
 T = TypeVar("T")
 
 
 class CheckSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """What was fitted for one check. Its score must be over `threshold`, from 0 to 1."""
+    """What was fitted for one check. It fires when its score is over its threshold."""
 
-    threshold: Annotated[float, Meta(ge=0, le=1)]
+    threshold: Threshold
     weights: dict[str, Number] = {}
+    # Video coding smooths the traces, so frames score lower than pictures. None: as for pictures.
+    frame_threshold: Threshold | None = None
+
+    def threshold_for(self, is_picture: bool) -> float:
+        return (
+            self.threshold if is_picture or self.frame_threshold is None else self.frame_threshold
+        )
 
 
 class Metadata(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -70,4 +78,9 @@ def _from_format_1(fields: Fields) -> Fields:
     return fields | {"checks": {NETWORK: {"threshold": thresholds[NETWORK]}, "copy_move": matcher}}
 
 
-_MIGRATIONS: dict[int, Callable[[Fields], Fields]] = {1: _from_format_1}
+def _from_format_2(fields: Fields) -> Fields:
+    """It had no `frame_threshold`, whose default judges frames as that format did."""
+    return fields
+
+
+_MIGRATIONS: dict[int, Callable[[Fields], Fields]] = {1: _from_format_1, 2: _from_format_2}
