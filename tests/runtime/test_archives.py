@@ -18,7 +18,7 @@ import pytest
 from PIL import Image
 
 from srmgap import Detector
-from srmgap.verdict import report
+from srmgap.report import review as report
 from support.pictures import (
     CAT,
     COMMAND,

@@ -11,6 +11,8 @@ from srmgap.commands.process import tune_for_judging
 from srmgap.detector import Detector
 from srmgap.frames.coverage import Box
 
+MODEL_HELP = "an ONNX file from srmgap, or camera, for video alone (default: the shipped model)"
+
 
 def natural(text: str) -> int:
     return int(_at_least(int(text), 0))
@@ -50,7 +52,7 @@ def box_or_mask(text: str) -> Box | Path:
 
 def add_detector_options(parser: argparse.ArgumentParser, threshold: bool = True) -> None:
     add = parser.add_argument_group("detector").add_argument
-    add("--model", type=Path, help="an ONNX file from srmgap (default: the shipped model)")
+    add("--model", type=Path, help=MODEL_HELP)
     add("--backend", choices=("auto", *BACKENDS), default="auto")
     add("--engine", type=Path, help="an engine from `srmgap export` (default: from the cache)")
     add("--threads", type=positive, help="the most threads to keep busy")

@@ -15,11 +15,11 @@ from tqdm import tqdm
 
 from srmgap.commands import arguments, overwriting, process
 from srmgap.commands.printing import Printer
-from srmgap.commands.records import Job, Saving
 from srmgap.commands.terminal import complain
 from srmgap.errors import UsageError
 from srmgap.frames.formats import COLOURS, DEFAULT_COLOUR, FORMATS
 from srmgap.model.file import Model
+from srmgap.records.job import Job, Saving
 from srmgap.sources.cameras import connector
 from srmgap.sources.events import WAIT_SECONDS, SourceOptions
 from srmgap.verdict.values import Record
@@ -74,11 +74,11 @@ def run(args: argparse.Namespace) -> int:
         sinks: list[Callable[[Record], Any]] = [printer.add, lambda r: bar.update("verdict" in r)]
         sources: Any = _sources(args)
         if args.report or args.output:
-            from srmgap.verdict.report import Review
+            from srmgap.report.review import Review
 
             sinks.append((review := Review()).add)
         if args.output or args.ray:
-            from srmgap.commands import archive
+            from srmgap.records import archive
 
             sources = archive.files_of(sources)
         if args.output:
@@ -121,9 +121,10 @@ def _judge(
     stop: threading.Event,
 ) -> None:
     if args.ray:
-        from srmgap.commands.cluster import run_on_cluster
+        from srmgap.records.cluster import run_on_cluster
 
-        run_on_cluster(args.ray, arguments.detector_options(args), job, sources, emit, stop)
+        options = arguments.detector_options(args)
+        run_on_cluster(args.ray, arguments.tuned_detector, options, job, sources, emit, stop)
         return
     with ExitStack() as stack:
         detector, show = stack.enter_context(arguments.open_detector(args)), None

@@ -6,15 +6,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from srmgap.commands import overwriting
-from srmgap.commands.archive import read_records
 from srmgap.commands.terminal import complain
 from srmgap.errors import InputError, UsageError
 from srmgap.frames.arrays import Pixels
 from srmgap.frames.frame import Frame
 from srmgap.frames.pictures import read_picture
+from srmgap.records.archive import read_records
+from srmgap.report.review import Review
 from srmgap.sources.files import read_file
 from srmgap.system.files import write_atomically
-from srmgap.verdict.report import Review
 from srmgap.verdict.values import Record
 
 _PLACE = ("sha256", "page", "picture", "track", "frame")

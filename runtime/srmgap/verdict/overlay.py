@@ -9,6 +9,7 @@ import numpy as np
 
 from srmgap.checks.regions import Region
 from srmgap.frames.arrays import Floats, Pixels
+from srmgap.frames.coverage import Box
 from srmgap.geometry import CELL
 from srmgap.verdict.values import CLEAN, TAMPERED
 
@@ -30,6 +31,8 @@ class Marks(NamedTuple):
     regions: Sequence[Region]
     near_miss: Region | None
     heat: Sequence[Floats] = ()  # maps of cells, in logits over the threshold
+    set_aside: Sequence[Box] = ()  # such as a camera's own clock
+    reasons: Sequence[str] = ()  # in words, from the checks that give any
 
 
 def draw(pixels: Pixels, marks: Marks) -> Pixels:

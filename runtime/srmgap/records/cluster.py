@@ -14,11 +14,10 @@ from itertools import islice
 from typing import Any
 
 from srmgap.backends.registry import GPU_BACKENDS
-from srmgap.commands.arguments import tuned_detector
-from srmgap.commands.records import Job
 from srmgap.detector import Detector
 from srmgap.errors import SrmgapError, require
 from srmgap.model.file import Model
+from srmgap.records.job import Job
 from srmgap.sources.discovery import Entry
 from srmgap.verdict.values import Record
 
@@ -27,6 +26,7 @@ _FILES_A_TASK, _TASKS_A_WORKER, _RETRIES = 8, 3, 3
 
 def run_on_cluster(
     address: str,
+    open_detector: Callable[[dict[str, Any]], Detector],
     options: dict[str, Any],
     job: Job,
     entries: Iterator[Entry],
@@ -43,7 +43,7 @@ def run_on_cluster(
     try:
         threads = options.get("threads", 1)
         settings = options | {"threads": threads, "model": Model.load(options.get("model"))}
-        shared = ray.put((pickle.dumps(settings), job, os.getcwd()))
+        shared = ray.put((pickle.dumps((open_detector, settings)), job, os.getcwd()))
         gpus = int(bool(options.get("engine")) or options.get("backend") in GPU_BACKENDS)
         needs = {"num_cpus": threads, "num_gpus": gpus}
         # With no limit on its calls, a worker keeps its detector from one task to the next.
@@ -81,7 +81,9 @@ def _judge_files(shared: tuple[bytes, Job, str], entries: list[Entry]) -> list[R
 
 @functools.lru_cache(maxsize=1)
 def _detector(settings: bytes) -> Detector:
-    return tuned_detector(pickle.loads(settings))
+    open_detector, options = pickle.loads(settings)
+    detector: Detector = open_detector(options)
+    return detector
 
 
 def _killer(entry: Entry) -> Record:

@@ -57,7 +57,7 @@ class Job:
         with ExitStack() as stack:
             saver = None
             if self.saving:
-                from srmgap.commands.saving import Saver
+                from srmgap.records.saving import Saver
 
                 saver = stack.enter_context(closing(Saver(*dataclasses.astuple(self.saving))))
             results = detector.stream(

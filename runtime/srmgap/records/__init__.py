@@ -1,0 +1,1 @@
+"""From results to records: printing aside, all that `srmgap predict` does with a verdict."""

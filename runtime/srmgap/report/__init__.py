@@ -1,0 +1,1 @@
+"""What a reviewer is given, made from records."""
