@@ -46,6 +46,19 @@ class Backend(ABC):
     tolerance = 1e-3  # on the probe, relative to its largest logit
     profiling = False  # whether to time phases, which costs a GPU some microseconds
 
+    @property
+    def reads_luma(self) -> bool:
+        """Whether its network has one input channel."""
+        return "gray" in self.formats
+
+    def readable(self, frame: Frame) -> Frame:
+        """The frame, converted if that serves this backend. It keeps its colour for the checks."""
+        return frame if self.reads_luma else frame.converted(self.formats, self.colours)
+
+    def input_of(self, frame: Frame) -> Frame:
+        """What `run` and `stage` are given for a readable frame."""
+        return frame.as_gray() if self.reads_luma and frame.format not in self.formats else frame
+
     @abstractmethod
     def run(self, frames: Sequence[Frame]) -> Floats:
         """N frames of one size and format to a new array of N x rows x columns logits."""

@@ -1,4 +1,4 @@
-"""The pixel encodings that a GPU converts for itself, and the arithmetic that it must use.
+"""The pixel encodings that a backend converts for itself, and the arithmetic that it must use.
 
 The network reads the last bit of each pixel. A textbook YUV conversion rounds otherwise than the
 host's libraries, which moves a cell's probability by up to 0.07, so their rounding is copied.
@@ -9,10 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from srmgap.frames.arrays import Pixels
-from srmgap.frames.formats import COLOURS, DEFAULT_COLOUR, YUV_FORMATS, buffer_shape
+from srmgap.frames.formats import COLOURS, DEFAULT_COLOUR, PLANAR, YUV_FORMATS, buffer_shape
 from srmgap.frames.frame import Frame
 
 GPU_FORMATS = ("bgr", "bgrx", "nv12")
+GPU_LUMA_FORMATS = ("gray", "bgr", "bgrx")  # for a one-channel network; YUV comes as gray
+# Luma from blue, green and red, as OpenCV rounds it: (gains . pixel + half) >> bits.
+LUMA_GAINS, LUMA_BITS = (3735, 19235, 9798), 15
 FRACTION_BITS = 20
 CHROMA_CENTRE = 128
 _ONE = 1 << FRACTION_BITS
@@ -34,7 +37,17 @@ class Encoding(NamedTuple):
         return batch, *buffer_shape(height, width, self.format)
 
 
-BGR = Encoding()
+BGR, GRAY = Encoding(), Encoding("gray")
+
+
+def plain_encoding(channels: int) -> Encoding:
+    """What a network with this many input channels reads with no conversion."""
+    return GRAY if channels == 1 else BGR
+
+
+def plain_frame(pixels: Pixels) -> Frame:
+    """Of H x W x 3 BGR, or of H x W gray."""
+    return Frame((pixels[..., None],), "gray") if pixels.ndim == 2 else Frame((pixels,))
 
 
 def encodings(
@@ -79,7 +92,7 @@ def yuv_rule(colour: str) -> YuvRule:
 
 
 def nv12_to_bgr(luma: Pixels, chroma: Pixels, colour: str) -> Pixels:
-    """The rule in numpy: what a GPU's conversion is checked against."""
+    """The rule in numpy: what a backend's conversion is checked against."""
     rule = yuv_rule(colour)
     level = np.maximum(luma[..., None].astype(np.int32), rule.least_luma) - rule.black
     total = (level * rule.luma_gain + rule.rounding) & rule.kept_bits
@@ -89,14 +102,40 @@ def nv12_to_bgr(luma: Pixels, chroma: Pixels, colour: str) -> Pixels:
     return np.asarray((total >> FRACTION_BITS).clip(0, 255), np.uint8)
 
 
-def encoded(bgr: Pixels, encoding: Encoding) -> tuple[Frame, Pixels]:
-    """A frame with this picture's edges and grain, to check with, and the BGR that it means."""
-    if encoding.format != "nv12":
-        planes = bgr if encoding == BGR else np.dstack([bgr, ~bgr[..., 0]])
-        return Frame((planes,), *encoding), bgr
+def bgr_to_luma(bgr: Pixels) -> Pixels:
+    """The rule in numpy, to H x W."""
+    total = bgr.astype(np.int32) @ np.array(LUMA_GAINS, np.int32) + (1 << LUMA_BITS - 1)
+    return np.asarray(total >> LUMA_BITS, np.uint8)
+
+
+def encoded(picture: Pixels, encoding: Encoding) -> tuple[Frame, Pixels]:
+    """A frame with this picture's edges and grain, to check with, and the pixels that it means.
+
+    The picture and those pixels are H x W x 3 BGR, or H x W for a one-channel network.
+    """
+    format, is_luma = encoding.format, picture.ndim == 2
+    bgr = np.dstack([~picture, picture, picture // 2 + 40]) if is_luma else picture
+    if format == "gray":
+        gray = bgr[..., 1:2].copy()
+        return Frame((gray,), format), picture if is_luma else gray.repeat(3, 2)
+    if format not in YUV_FORMATS:
+        pixels = bgr if format.startswith("bgr") else bgr[..., ::-1].copy()
+        pixels = np.dstack([pixels, ~bgr[..., 0]]) if format.endswith("x") else pixels
+        return Frame((pixels,), format), bgr_to_luma(bgr) if is_luma else bgr
     even = bgr[: len(bgr) // 2 * 2, : bgr.shape[1] // 2 * 2]
-    luma, chroma = even[..., 1], even[::2, ::2, ::2].reshape(len(even) // 2, -1) // 2 + 64
-    return Frame((luma, chroma), *encoding), nv12_to_bgr(luma, chroma, encoding.colour)
+    luma, chroma = even[..., 1].copy(), even[::2, ::2, ::2].reshape(len(even) // 2, -1) // 2 + 64
+    meant = luma if is_luma else nv12_to_bgr(luma, chroma, encoding.colour)
+    return Frame(_from_nv12(luma, chroma, format), *encoding), meant
+
+
+def _from_nv12(luma: Pixels, chroma: Pixels, format: str) -> tuple[Pixels, ...]:
+    u, v = chroma[:, ::2], chroma[:, 1::2]
+    if format == "i420":
+        return luma, u.copy(), v.copy()
+    if format in PLANAR:
+        return luma, chroma if format == "nv12" else np.dstack([v, u]).reshape(chroma.shape)
+    pair = luma, chroma.repeat(2, 0)
+    return (np.dstack(pair if format == "yuyv" else pair[::-1]),)
 
 
 def _fixed(bits: int, *gains: float) -> tuple[int, ...]:

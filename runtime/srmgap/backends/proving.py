@@ -3,23 +3,33 @@
 import numpy as np
 
 from srmgap.backends.base import Backend
-from srmgap.backends.encodings import BGR, encoded, encodings
+from srmgap.backends.encodings import BGR, GRAY, Encoding, encoded, encodings, plain_frame
 from srmgap.errors import BackendError
 from srmgap.frames.arrays import Floats
+from srmgap.frames.formats import DEFAULT_COLOUR
 from srmgap.frames.frame import Frame
 from srmgap.model.file import Model
 from srmgap.model.probe import probe_frames
 
 
 def prove(backend: Backend, model: Model) -> None:
-    frames = probe_frames()
+    frames = probe_frames(1) if backend.reads_luma else probe_frames()
     for pixels, expected in zip(frames, model.metadata.probe, strict=True):
-        _compare(backend, Frame((pixels,)), np.array(expected, np.float32), "the model's probe")
-    # BGR is now proved, so it vouches for each conversion.
-    for encoding in encodings(backend.formats, backend.colours):
-        if encoding != BGR:
-            frame, bgr = encoded(frames[0], encoding)
-            _compare(backend, frame, backend.run([Frame((bgr,))]).ravel(), f"a {encoding} frame")
+        _compare(backend, plain_frame(pixels), np.array(expected, np.float32), "the model's probe")
+    # The plain encoding is now proved, so it vouches for each conversion.
+    for encoding in _conversions(backend):
+        frame, meant = encoded(frames[0], encoding)
+        _compare(backend, frame, backend.run([plain_frame(meant)]).ravel(), f"a {encoding} frame")
+
+
+def _conversions(backend: Backend) -> list[Encoding]:
+    """Every format, and every colour in one of them: a layout and its arithmetic are separate."""
+    return [
+        encoding
+        for encoding in encodings(backend.formats, backend.colours)
+        if encoding != (GRAY if backend.reads_luma else BGR)
+        and (encoding.format == "nv12" or encoding.colour in (DEFAULT_COLOUR, backend.colours[0]))
+    ]
 
 
 def _compare(backend: Backend, frame: Frame, expected: Floats, subject: str) -> None:

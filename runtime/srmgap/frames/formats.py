@@ -1,4 +1,4 @@
-"""Pixel formats: splitting a caller's buffer into planes, and converting planes to BGR."""
+"""Pixel formats: splitting a caller's buffer into planes, and converting them to BGR or gray."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -35,6 +35,7 @@ CAMERA_FORMATS = ("bgrx", "rgbx", *YUV_FORMATS)
 COLOURS = ("bt601", "bt709", "bt601-full", "bt709-full")
 DEFAULT_COLOUR = COLOURS[0]
 _FORMAT_BY_CHANNELS = {1: "gray", 3: "bgr", 4: "bgra"}
+_OPAQUE_FORMATS = {"bgra": "bgrx", "rgba": "rgbx"}
 _FFMPEG_NAMES = {"i420": "yuv420p", "yuyv": "yuyv422", "uyvy": "uyvy422"}
 
 
@@ -93,19 +94,42 @@ def brightness(planes: Planes, format: str, rows: slice, columns: slice) -> Pixe
 
 def to_bgr(planes: Planes, format: str, colour: str) -> Pixels:
     """H x W x 3 on the host. A BGR plane that is already there comes back uncopied."""
+    planes, format = without_alpha(planes, format)
     first, *chroma = map(np.asarray, planes)
     if format == "bgr":
         return first
     if format in YUV_FORMATS and colour != DEFAULT_COLOUR:
         return _through_ffmpeg([first, *chroma], format, colour)
-    if format.endswith("a") and first[..., 3].min() < 255:
-        return to_bgr((on_white(first),), format[:3], colour)
     import cv2  # a tenth of a second, which BGR callers need not wait for
 
     if format not in PLANAR:
         return np.asarray(cv2.cvtColor(first, getattr(cv2, _PACKED[format][1])))
     joined = np.concatenate([first, *chroma], axis=None).reshape(-1, first.shape[1])
     return np.asarray(cv2.cvtColor(joined, getattr(cv2, f"COLOR_YUV2BGR_{format.upper()}")))
+
+
+def to_gray(planes: Planes, format: str) -> Any:
+    """H x W x 1. Of YUV, a view of the Y bytes as they are, whatever their range."""
+    planes, format = without_alpha(planes, format)
+    first = planes[0]
+    if format in PLANAR:
+        return first.reshape(*first.shape, 1)
+    if format in ("gray", "yuyv", "uyvy"):
+        return first[:, :, 1:] if format == "uyvy" else first[:, :, :1]
+    import cv2
+
+    conversion = cv2.COLOR_BGR2GRAY if format.startswith("bgr") else cv2.COLOR_RGB2GRAY
+    return cv2.cvtColor(np.asarray(first), conversion)[..., None]
+
+
+def without_alpha(planes: Planes, format: str) -> tuple[Planes, str]:
+    """The frame as it shows on white. An opaque one is not copied."""
+    if format not in _OPAQUE_FORMATS:
+        return planes, format
+    pixels = np.asarray(planes[0])
+    if pixels[..., 3].min() == 255:
+        return planes, _OPAQUE_FORMATS[format]
+    return (on_white(pixels),), format[:3]
 
 
 def to_nv12(planes: Planes, format: str) -> Planes:

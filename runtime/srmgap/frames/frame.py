@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,9 @@ class Origin:
     pixel_aspect: float = 1.0  # a pixel's width over its height, as a player shows it
     flaw: str | None = None  # why these pixels cannot be judged, such as DAMAGED
     decode_ms: float = 0.0
+    is_key: bool | None = None  # a key frame of its video; None where that is not known
+    # A picture's file, for the checks that read more than pixels.
+    content: bytes | Path | None = field(default=None, repr=False, compare=False)
 
     @property
     def lane(self) -> str | None:
@@ -92,6 +96,9 @@ class Frame:
 
     def converted(self, wanted: Collection[str], colours: Collection[str] = ()) -> "Frame":
         """This frame in one of the `wanted` formats, among which is always BGR."""
+        planes, format = formats.without_alpha(self.planes, self.format)
+        if format != self.format:
+            return replace(self, planes=planes, format=format).converted(wanted)
         if self.format not in formats.YUV_FORMATS or self.colour in colours:
             if self.format in wanted:
                 return self
@@ -102,8 +109,11 @@ class Frame:
 
     def as_bgr(self) -> "Frame":
         pixels = self.bgr()
-        is_borrowed = self.is_borrowed and pixels is self.planes[0]
-        return Frame((pixels,), "bgr", DEFAULT_COLOUR, self.origin, self.is_picture, is_borrowed)
+        return self._showing(pixels, "bgr", self.is_borrowed and pixels is self.planes[0])
+
+    def as_gray(self) -> "Frame":
+        """What a one-channel network reads. A YUV frame's Y plane stays where it is."""
+        return self._showing(formats.to_gray(self.planes, self.format), "gray", self.is_borrowed)
 
     def to_keep(self) -> "Frame | None":
         """What a result may hold on to: nothing borrowed, and no GPU memory."""
@@ -116,9 +126,12 @@ class Frame:
         if not self.is_borrowed:
             return self
         planes = tuple(np.array(plane, order="C") for plane in self.planes)
-        return Frame(planes, self.format, self.colour, self.origin, self.is_picture)
+        return replace(self, planes=planes, is_borrowed=False, staged=None)
 
     def crop(self, rows: slice, columns: slice) -> "Frame":
         """A view, for slices that state both ends and start on even pixels."""
         planes = formats.crop(self.planes, self.format, rows, columns)
         return Frame(planes, self.format, self.colour, is_borrowed=self.is_borrowed)
+
+    def _showing(self, pixels: Any, format: str, is_borrowed: bool) -> "Frame":
+        return Frame((pixels,), format, DEFAULT_COLOUR, self.origin, self.is_picture, is_borrowed)
