@@ -159,3 +159,31 @@ def test_standard_input_takes_raw_frames_video_and_pictures(srmgap, monkeypatch)
     assert piped(GENUINE.read_bytes() + SPLICED.read_bytes()) == (0, [False, True])
     assert piped(SPLICED.read_bytes()) == (0, [True])
     assert piped(raw) == (1, ["error"])
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "predict a.jpg --output new --report ./new",
+        "predict a.jpg --output new --report here/new",
+        "predict a.jpg --save new --output new",
+        "predict --list empty --output empty",
+        "predict empty --report here/empty",
+        "report empty -o linked",
+    ],
+)
+def test_no_output_replaces_another_or_an_input(srmgap, arguments):
+    shutil.copy(GENUINE, "a.jpg")
+    Path("empty").touch()
+    os.link("empty", "linked")
+    os.symlink(".", "here")
+    outcome = srmgap(*arguments.split())
+    assert outcome.status == 2 and ("both name" in outcome.err or "is the input" in outcome.err)
+    assert not Path("new").exists() and not Path("empty").read_bytes()
+
+
+def test_no_output_replaces_what_is_printed(srmgap, monkeypatch):
+    with open("r.html", "w") as printed:
+        monkeypatch.setattr(sys, "stdout", printed)
+        outcome = srmgap("predict", GENUINE, "--json", "--report", "r.html")
+    assert outcome.status == 2 and "standard output" in outcome.err

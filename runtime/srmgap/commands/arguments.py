@@ -50,9 +50,14 @@ def box_or_mask(text: str) -> Box | Path:
     return Path(text) if Path(text).exists() or "," not in text else box(text)
 
 
+def model(text: str) -> Path | str:
+    """A shipped model's name stays text, so that `./camera` can still name a file."""
+    return text if text == "camera" else Path(text)
+
+
 def add_detector_options(parser: argparse.ArgumentParser, threshold: bool = True) -> None:
     add = parser.add_argument_group("detector").add_argument
-    add("--model", type=Path, help=MODEL_HELP)
+    add("--model", type=model, help=MODEL_HELP)
     add("--backend", choices=("auto", *BACKENDS), default="auto")
     add("--engine", type=Path, help="an engine from `srmgap export` (default: from the cache)")
     add("--threads", type=positive, help="the most threads to keep busy")

@@ -41,6 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with messages_to_standard_error():
             args = parse(list(sys.argv[1:] if argv is None else argv))
+            _check_outputs(args)
             return int(args.run(args))
     except BrokenPipeError:  # as in `srmgap predict ... | head`
         _drop_unwritten_output()
@@ -73,8 +74,14 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         if arguments[:1] == [name]:
             module = importlib.import_module(module_name)
             module.configure(subparser)
-            subparser.set_defaults(run=module.run)
+            subparser.set_defaults(run=module.run, parser=subparser)
     return parser.parse_args(arguments)
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
+    from srmgap.commands.overwriting import check_apart
+
+    check_apart(vars(args).pop("parser"), args)
 
 
 def _explained(error: Exception) -> str:

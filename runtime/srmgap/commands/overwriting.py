@@ -1,8 +1,13 @@
-"""An output never replaces a file of another kind, such as a checkpoint or a photo."""
+"""An output never replaces an input, another output, or a file of another kind."""
 
+import argparse
 import json
+import os
+import sys
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import combinations, product
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
@@ -15,6 +20,26 @@ MODEL, FP16_GRAPH, CHECKPOINT = "an srmgap model", "an FP16 graph", "a checkpoin
 ENGINE, PAGE, PLOT, JSON = "an engine", "a web page", "a plot", "a JSON file"
 ENGINE_DESCRIPTION = "an engine's description"
 _LARGEST_MODEL = 16 << 20
+
+
+def output(text: str) -> Path:
+    """The type of every argument that names what a command writes. `check_apart` looks for it."""
+    return Path(text)
+
+
+def check_apart(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
+    """Refuse an output that is, by whatever name, another output or a file to be read."""
+    outputs, inputs = (list(_paths(parser, args, written)) for written in (True, False))
+    for (name, path), (other_name, other) in combinations(outputs, 2):
+        if _is_same(path, other):
+            raise UsageError(f"{name} and {other_name} both name {path}; give each its own")
+    for (name, path), (_, other) in product(outputs, inputs):
+        if os.path.isfile(other) and _is_same(path, other):
+            raise UsageError(f"{path} is the input; choose another name for {name}")
+    for name, path in outputs:
+        with suppress(OSError):  # it does not exist yet, or standard output is no file
+            if path.is_file() and os.path.samestat(path.stat(), os.fstat(sys.stdout.fileno())):
+                raise UsageError(f"{name} and standard output both go to {path}; give each its own")
 
 
 def check_replaceable(path: Path, kind: str) -> None:
@@ -36,6 +61,25 @@ def graph_kind(is_half: bool, variant: str) -> str:
     if not variant:
         return FP16_GRAPH if is_half else MODEL
     return f"{FP16_GRAPH if is_half else 'a graph'} ({variant})"
+
+
+def _paths(
+    parser: argparse.ArgumentParser, args: argparse.Namespace, written: bool
+) -> Iterator[tuple[str, Path]]:
+    """Any free text that a command is given may be the path of an input."""
+    for action in parser._actions:
+        if (action.type is output) == written and not action.choices:
+            given = getattr(args, action.dest, None)
+            for value in given if isinstance(given, list) else [given]:
+                if isinstance(value, (str, Path)):
+                    yield max(action.option_strings, key=len, default=action.dest), Path(value)
+
+
+def _is_same(path: Path, other: Path) -> bool:
+    try:
+        return path.samefile(other)
+    except OSError:
+        return os.path.realpath(path) == os.path.realpath(other)
 
 
 def _kind_of(path: Path) -> str | None:

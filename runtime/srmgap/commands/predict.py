@@ -29,15 +29,15 @@ _SAME_RECORDS = ("model", "backend", "engine", "threads")  # the model is compar
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
+    add, output = parser.add_argument, overwriting.output
     add("sources", nargs="*", metavar="SOURCE", help="file, folder, glob, video, camera, URL or -")
     add("--list", metavar="FILE", help="also judge the files named in this, one a line (- to pipe)")
     add("--json", action="store_true", help="print one JSON object a line")
-    add("--output", type=Path, metavar="FILE.jsonl", help="save the records; a rerun resumes")
+    add("--output", type=output, metavar="FILE.jsonl", help="save the records; a rerun resumes")
     add("--retry", action="store_true", help="judge again the files with errors in --output")
     add("--ray", metavar="ADDRESS", help="spread files over the Ray cluster at this address")
-    add("--report", type=Path, metavar="FILE.html", help="write a page for a reviewer")
-    add("--save", type=Path, metavar="DIR", help="write overlays and annotated video")
+    add("--report", type=output, metavar="FILE.html", help="write a page for a reviewer")
+    add("--save", type=output, metavar="DIR", help="write overlays and annotated video")
     add("--flagged", action="store_true", help="save only what is flagged, and clips around alarms")
     add(
         "--before", type=arguments.amount, default=5, metavar="SECONDS",

@@ -23,7 +23,13 @@ _PLACE = ("sha256", "page", "picture", "track", "frame")
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("records", nargs="+", type=Path, metavar="RECORDS", help="from predict --output or --json")
-    add("-o", "--output", type=Path, default=Path("report.html"), help="(default: report.html)")
+    add(
+        "-o",
+        "--output",
+        type=overwriting.output,
+        default="report.html",
+        help="(default: report.html)",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
