@@ -1,4 +1,6 @@
+import importlib.util
 import json
+import re
 from typing import NamedTuple
 
 import pytest
@@ -8,6 +10,30 @@ from srmgap.backends.cpu.backend import LIBRARY
 from srmgap.commands.main import main
 from srmgap.model.file import Model
 from support.pictures import NETWORK_ALONE, random_model
+
+# Gigabytes that the `test` extra leaves to `dev`. A test that needs an absent one skips.
+LARGE_LIBRARIES = ("cuda", "matplotlib", "openvino", "ray", "torch", "triton")
+ABSENT = [name for name in LARGE_LIBRARIES if not importlib.util.find_spec(name)]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _skipped_if_a_library_is_absent((yield), collector.path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return _skipped_if_a_library_is_absent((yield), item.path)
+
+
+def _skipped_if_a_library_is_absent(report, path):
+    if report.failed:
+        said = "\n".join(re.findall(r"^E .*", report.longreprtext, re.MULTILINE))
+        for name in ABSENT:
+            if f"No module named '{name}'" in said or f"needs {name}. In the srmgap" in said:
+                report.outcome = "skipped"
+                report.longrepr = (str(path), 0, f"needs {name}: pip install -e '.[dev]'")
+    return report
 
 
 class Outcome(NamedTuple):
