@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
-from srmgap.backends.encodings import BGR, GPU_FORMATS, Encoding
+from srmgap.backends.encodings import BGR, GPU_FORMATS, Encoding, plain_encoding
 from srmgap.commands import arguments, overwriting
 from srmgap.commands.terminal import say
 from srmgap.errors import ModelError, UsageError, require
 from srmgap.frames.formats import COLOURS, YUV_FORMATS
-from srmgap.model.file import SHIPPED_MODEL, Model, is_checkpoint
+from srmgap.model.file import Model, is_checkpoint, model_path
 from srmgap.system.files import write_atomically
 from srmgap_export.variant import Variant
 
@@ -17,11 +17,21 @@ _ENGINE_SUFFIXES = (".engine", ".plan", ".trt", ".kernels")
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", nargs="?", type=Path, help="a checkpoint or a model (default: the shipped model)")
+    add(
+        "model",
+        nargs="?",
+        type=arguments.model,
+        help="a checkpoint, a model, or camera (default: the shipped model)",
+    )
     add("--format", choices=("onnx", "tensorrt", "cuda"), default="onnx", help="(default: onnx)")
-    add("-o", "--output", type=Path, help="(default: model.onnx, or the cache for an engine)")
+    add(
+        "-o",
+        "--output",
+        type=overwriting.output,
+        help="(default: model.onnx, or the cache for an engine)",
+    )
     add("--fp16", action="store_true", help="onnx: the FP16 graph, for trtexec and other tools")
-    add("--input", choices=GPU_FORMATS, default=BGR.format, help="onnx, tensorrt (default: bgr)")
+    add("--input", choices=(*GPU_FORMATS, "gray"), help="onnx, tensorrt (default: the model's own)")
     add("--colour", choices=COLOURS, help=f"of --input nv12 (default: {BGR.colour})")
     add("--scored", action="store_true", help="onnx, tensorrt: add the outputs score and tampered")
     add("--size", type=arguments.size, help="tensorrt: the size to tune for (default: 1920x1080)")
@@ -38,17 +48,15 @@ def run(args: argparse.Namespace) -> int:
     require("onnx", "srmgap export", "export")
     from srmgap_export import engine
 
-    source, variant = args.model or SHIPPED_MODEL, _variant(args)
-    if args.output and args.output.resolve() == source.resolve():
-        raise UsageError(f"{args.output} is the input; choose another output")
+    model, from_torch = _read(model_path(args.model))
+    variant = _variant(args, model.weights.channels)
     if args.output and args.format == "onnx":
         kind = overwriting.graph_kind(variant.is_half, variant.label)
         overwriting.check_replaceable(args.output, kind)
         if args.output.suffix in _ENGINE_SUFFIXES:
             raise UsageError(f"{args.output} is named as an engine; pass --format tensorrt or cuda")
     elif args.output:
-        engine.check_replaceable(args.output, variant)
-    model, from_torch = _read(source)
+        engine.check_replaceable(args.output, model, variant)
     if args.format == "onnx":
         return _export_onnx(model, variant, from_torch, args)
     if args.format == "cuda":
@@ -69,18 +77,21 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _variant(args: argparse.Namespace) -> Variant:
+def _variant(args: argparse.Namespace, channels: int) -> Variant:
+    plain = plain_encoding(channels)
     if args.colour and args.input not in YUV_FORMATS:
         raise UsageError("--colour is for --input nv12")
-    if args.format == "cuda" and (args.scored or args.input != BGR.format):
+    if args.format == "cuda" and (args.scored or args.input):
         raise UsageError(
             "--scored and --input are for onnx and tensorrt; the cuda kernels take every format, "
             "and only srmgap runs them"
         )
     if args.format == "tensorrt" and args.scored and not args.output:
         raise UsageError("a scored engine is for a program of your own: name it with -o")
-    encoding = Encoding(args.input, args.colour or BGR.colour)
-    return Variant(args.fp16 or args.format != "onnx", encoding, args.scored)
+    encoding = Encoding(args.input or plain.format, args.colour or BGR.colour)
+    return Variant(
+        args.fp16 or args.format != "onnx", None if encoding == plain else encoding, args.scored
+    )
 
 
 def _export_onnx(

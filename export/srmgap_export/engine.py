@@ -9,31 +9,31 @@ from pathlib import Path
 
 from srmgap.backends import tiling
 from srmgap.backends.base import Options
-from srmgap.backends.encodings import BGR, encodings
+from srmgap.backends.encodings import encodings, plain_encoding
 from srmgap.backends.gpu import engines, fused, tensorrt
 from srmgap.backends.gpu.driver import Gpu, find_gpu
+from srmgap.backends.onnxruntime import input_shape
 from srmgap.backends.registry import open_backend
 from srmgap.commands import overwriting
 from srmgap.errors import UnavailableError, UsageError
-from srmgap.geometry import MIN_SIDE
+from srmgap.limits import MIN_SIDE
 from srmgap.model.file import Model
 from srmgap_export import verify
 from srmgap_export.cuda.build import archive, compile_kernels
 from srmgap_export.evaluator import evaluator
 from srmgap_export.to_onnx import export_graph
 from srmgap_export.to_tensorrt import build_engine
-from srmgap_export.variant import Variant
+from srmgap_export.variant import Size, Variant
 
-Size = tuple[int, int]  # width, height
-Built = list[tuple[bytes, engines.Description]]  # what was asked for, then any BGR companion
+Built = list[tuple[bytes, engines.Description]]  # what was asked for, then any companion
 Exported = tuple[list[Path], float | None]  # the difference from FP32, or None if it could not run
 # A Jetson's GPU shares the system's memory, and a builder with no limit tries to take all of it.
 # Layers that TensorRT fuses keep their maps in the workspace, so the limit grows with the frame.
 _WORKSPACE, _WORKSPACE_PER_PIXEL = 256 << 20, 128
 
 
-def check_replaceable(output: Path, variant: Variant) -> None:
-    for path in _paths(output)[: len(_with_companion(variant))]:
+def check_replaceable(output: Path, model: Model, variant: Variant) -> None:
+    for path in _paths(output, model)[: len(_with_companion(variant))]:
         overwriting.check_replaceable(path, overwriting.ENGINE)
         overwriting.check_replaceable(
             engines.description_path(path), overwriting.ENGINE_DESCRIPTION
@@ -53,7 +53,11 @@ def export_tensorrt(
         raise UsageError(f"--max-size must be {tiling.LEAST_TILE} or more on each side")
     if not all(MIN_SIDE <= side <= most for side, most in zip(size, max_size, strict=True)):
         raise UsageError(f"--size must be from {MIN_SIDE}x{MIN_SIDE} to --max-size")
-    if variant.encoding.format == "nv12" and any(side % 2 for side in (*size, *max_size)):
+    if (
+        variant.encoding
+        and variant.encoding.format == "nv12"
+        and any(side % 2 for side in (*size, *max_size))
+    ):
         raise UsageError("--input nv12 needs an even --size and --max-size")
     trt, gpu = tensorrt.library(), _local_gpu()
     if gpu is None and not tensorrt.is_rtx(trt):
@@ -68,14 +72,15 @@ def export_tensorrt(
     workspace = _WORKSPACE + _WORKSPACE_PER_PIXEL * math.prod(shapes[-1])
     built = []
     for each in _with_companion(variant):
-        profile = [each.encoding.array_shape(*shape) for shape in shapes]
+        encoding = each.encoding_for(model.weights.channels)
+        profile = [input_shape(encoding.array_shape(*shape)) for shape in shapes]
         description = engines.Description(
             **dataclasses.asdict(target),
             size=size,
             max_size=max_size,
             max_batch=max_batch,
-            input=each.encoding.format,
-            colour=each.encoding.colour,
+            input=encoding.format,
+            colour=encoding.colour,
             scored=each.is_scored,
         )
         graph, _ = export_graph(model, each)
@@ -102,21 +107,22 @@ def _local_gpu() -> Gpu | None:
 
 
 def _with_companion(variant: Variant) -> list[Variant]:
-    """A backend must take BGR, which is what pictures and all other formats become."""
-    return [variant] if variant.encoding == BGR else [variant, Variant(is_half=True)]
+    """A backend must take the model's own input, which pictures and all other formats become."""
+    return [variant] if variant.encoding is None else [variant, Variant(is_half=True)]
 
 
-def _paths(output: Path) -> list[Path]:
-    return [output, engines.bgr_path(output)]
+def _paths(output: Path, model: Model) -> list[Path]:
+    return [output, engines.companion_path(output, plain_encoding(model.weights.channels))]
 
 
 def _keep(built: Built, model: Model, output: Path | None, can_run: bool) -> Exported:
     difference = _difference(built, model) if can_run else None
-    return _save(built, output), difference
+    return _save(built, model, output), difference
 
 
-def _save(built: Built, output: Path | None) -> list[Path]:
-    paths = _paths(output)[: len(built)] if output else [engines.cache_path(d) for _, d in built]
+def _save(built: Built, model: Model, output: Path | None) -> list[Path]:
+    cached = [engines.cache_path(description) for _, description in built]
+    paths = _paths(output, model)[: len(built)] if output else cached
     for path, (content, description) in zip(paths, built, strict=True):
         engines.save(path, content, description)
     return paths
@@ -124,10 +130,15 @@ def _save(built: Built, output: Path | None) -> list[Path]:
 
 def _difference(built: Built, model: Model) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        draft = _save(built, Path(folder, "draft.engine"))[0]
+        draft = _save(built, model, Path(folder, "draft.engine"))[0]
         with closing(open_backend(built[0][1].backend, model, Options(1, draft))) as backend:
             export, source = partial(tiling.cell_logits, backend), evaluator(model.onnx)
             return max(
-                verify.compare(export, source, verify.FP16_TOLERANCE, encoding)
+                verify.compare(
+                    export,
+                    source,
+                    verify.FP16_TOLERANCE,
+                    verify.trials(encoding, model.weights.channels),
+                )
                 for encoding in encodings(backend.formats, backend.colours)
             )

@@ -23,15 +23,21 @@ class Conv(OpRun):
         top, left, bottom, right = attributes["pads"]
         padded = np.pad(x.astype(np.float32), ((0, 0), (0, 0), (top, bottom), (left, right)))
         windows = np.lib.stride_tricks.sliding_window_view(padded, kernel.shape[2:], (2, 3))
-        sums = np.tensordot(windows, kernel.astype(np.float32), ((1, 4, 5), (1, 2, 3))) + bias
-        return (sums.transpose(0, 3, 1, 2).astype(x.dtype),)
+        taps = kernel.reshape(len(kernel), -1).astype(np.float32)
+        sums = np.empty((len(x), len(kernel), *windows.shape[2:4]), x.dtype)
+        for frame, row in np.ndindex(len(x), windows.shape[2]):  # a frame's windows take gigabytes
+            columns = windows[frame, :, row].transpose(0, 2, 3, 1).reshape(taps.shape[1], -1)
+            sums[frame, :, row] = taps @ columns + bias[:, None]
+        return (sums,)
 
 
 class AveragePool(OpRun):
     def _run(self, x: Any, **attributes: Any) -> tuple[Any]:
         windows = np.lib.stride_tricks.sliding_window_view(x, attributes["kernel_shape"], (2, 3))
         down, across = attributes["strides"]
-        return (windows[:, :, ::down, ::across].mean((4, 5), np.float32).astype(x.dtype),)
+        windows = windows[:, :, ::down, ::across]
+        taps = [windows[..., y, x].astype(np.float32) for y, x in np.ndindex(windows.shape[4:])]
+        return (np.mean(taps, 0).astype(x.dtype),)
 
 
 class Resize(OpRun):

@@ -3,13 +3,13 @@
 import numpy as np
 
 from srmgap.model.file import OUTPUT_NAME, SCORED_NAMES
+from srmgap.model.graph import Graph
 from srmgap.model.scoring import REFERENCE_CELLS, Scoring
-from srmgap_export.graph_nodes import Nodes
 
 _FILLER = -1e30  # under any logit
 
 
-def add_score(graph: Nodes, scoring: Scoring, threshold: float) -> None:
+def add_score(graph: Graph, scoring: Scoring, threshold: float) -> None:
     def count(cells: str) -> tuple[str, str]:
         """Ones at the real cells, and how many. TensorRT would compute a Shape on the host."""
         ones = graph.cast(graph.arithmetic("Greater", cells, _FILLER), np.float32)
@@ -33,3 +33,5 @@ def add_score(graph: Nodes, scoring: Scoring, threshold: float) -> None:
     evidence = graph.node("Sub", peak, graph.arithmetic("Mul", excess, scoring.size_penalty))
     score, tampered = SCORED_NAMES
     graph.arithmetic("Greater", graph.node("Sigmoid", evidence, name=score), threshold, tampered)
+    graph.output(score, np.float32, graph.sides[:1])
+    graph.output(tampered, bool, graph.sides[:1])

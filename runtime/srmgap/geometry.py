@@ -1,22 +1,58 @@
-"""The network's fixed geometry, which every backend and every kernel generator shares."""
+"""The network's shape, which training, the graph, every backend and every kernel share."""
 
-CELL = 16  # pixels along the side of one output cell
-HALO = 64  # pixels beyond a cell that can change its logit
+from typing import NamedTuple
+
+from srmgap import limits
+
+
+class Layer(NamedTuple):
+    """A square convolution that keeps the map's size, a ReLU, and perhaps 2x2 average pooling."""
+
+    size: int
+    is_pooled: bool
+
+
+# The folded network, in five stages of two layers. A 1x1 head turns the last map into logits.
+LAYERS = (
+    Layer(7, False), Layer(3, True),
+    Layer(3, False), Layer(3, True),
+    Layer(3, False), Layer(3, True),
+    Layer(3, False), Layer(3, True),
+    Layer(3, False), Layer(3, False),
+)  # fmt: skip
+CHANNELS = 16  # that every layer puts out
+
+
+def stride(index: int) -> int:
+    """How many pixels lie between two values of this layer's input."""
+    return 1 << sum(layer.is_pooled for layer in LAYERS[:index])
+
+
+CELL = stride(len(LAYERS))  # pixels along the side of the square that one logit stands for
+# Pixels beyond a cell that can change its logit.
+HALO = sum(layer.size // 2 * stride(index) for index, layer in enumerate(LAYERS))
 PATCH = 128  # the side of a training patch
-MIN_SIDE = 32
-MAX_PIXELS = 178_956_970  # where Pillow refuses
-MAX_VIDEO_PIXELS = 40_000_000  # a frame: 8K is 35 MP
-MAX_FETCHED_BYTES = 4 << 30  # of a file from a URL or a pipe, which is copied to disk
-MAX_PAGES = 1000  # in one picture file or PDF
-MAX_TOTAL_PIXELS = 5_000_000_000  # over all its pages: 570 A4 scans at 300 dpi
-CHANNELS = 16
 INPUT_CENTRE = 128  # subtracted from each byte, so zero padding is mid-gray
+# A one-channel model reads luma. From BGR that is BT.601's, in OpenCV's fixed point, rounded.
+LUMA_OF_BGR, LUMA_BITS = (3735, 19235, 9798), 15
 
-# The folded network: a 7x7 convolution and nine 3x3 ones, in five stages of two.
-KERNEL_SIZES = (7, *[3] * 9)
-POOLED_LAYERS = (1, 3, 5, 7)
+
+def kernel_shapes(channels: int) -> list[tuple[int, int, int, int]]:
+    """Outputs, inputs, height and width of each layer, for frames of 3 channels or of 1."""
+    return [
+        (CHANNELS, CHANNELS if index else channels, layer.size, layer.size)
+        for index, layer in enumerate(LAYERS)
+    ]
 
 
 def cells(pixels: int) -> int:
     """How many cells cover a side of this many pixels."""
     return -(-pixels // CELL)
+
+
+# Until their users have moved to LAYERS and to srmgap.limits.
+KERNEL_SIZES = tuple(layer.size for layer in LAYERS)
+POOLED_LAYERS = tuple(index for index, layer in enumerate(LAYERS) if layer.is_pooled)
+MIN_SIDE, MAX_PIXELS, MAX_PAGES = limits.MIN_SIDE, limits.MAX_PIXELS, limits.MAX_PAGES
+MAX_VIDEO_PIXELS, MAX_FETCHED_BYTES = limits.MAX_VIDEO_PIXELS, limits.MAX_FETCHED_BYTES
+MAX_TOTAL_PIXELS = limits.MAX_TOTAL_PIXELS

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from srmgap.backends.base import Backend, Options
+from srmgap.backends.encodings import plain_encoding
 from srmgap.backends.libraries import import_library
 from srmgap.errors import BackendError
 from srmgap.frames.arrays import Floats
@@ -26,6 +27,11 @@ def open_session(onnx: bytes, threads: int, provider: Any = "CPUExecutionProvide
         raise BackendError(f"ONNX Runtime cannot load the model: {error}") from error
 
 
+def input_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """A batch's shape as a graph has it: one byte a pixel gets no axis of its own."""
+    return shape[:3] if shape[3:] == (1,) else shape
+
+
 class OnnxBackend(Backend):
     name = "onnxruntime"
     # It holds whole layers in memory, some 200 bytes a pixel.
@@ -35,11 +41,12 @@ class OnnxBackend(Backend):
 
     def __init__(self, model: Model, options: Options) -> None:
         self._session = open_session(model.onnx, options.threads)
+        self.formats = (plain_encoding(model.weights.channels).format,)
 
     def run(self, frames: Sequence[Frame]) -> Floats:
-        return np.asarray(
-            self._session.run(None, {INPUT_NAME: np.stack([f.bgr() for f in frames])})[0]
-        )
+        batch = np.stack([np.asarray(frame.planes[0]) for frame in frames])
+        feed = {INPUT_NAME: batch.reshape(input_shape(batch.shape))}
+        return np.asarray(self._session.run(None, feed)[0])
 
     def close(self) -> None:
         self._session = None

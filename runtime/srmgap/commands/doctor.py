@@ -13,6 +13,7 @@ from srmgap.backends.base import Options
 from srmgap.backends.encodings import encodings
 from srmgap.backends.gpu import driver, engines
 from srmgap.backends.registry import BACKENDS, GPU_BACKENDS, open_backend
+from srmgap.commands import arguments
 from srmgap.commands.terminal import complain, say, say_json
 from srmgap.errors import SrmgapError
 from srmgap.model.file import Model
@@ -27,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--json", action="store_true")
     add("--require", choices=tuple(BACKENDS), metavar="BACKEND", help="exit 1 unless it is ready")
-    add("--model", type=Path)
+    add("--model", type=arguments.model, help=arguments.MODEL_HELP)
     add("--engine", type=Path)
 
 

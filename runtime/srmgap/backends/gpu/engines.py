@@ -14,11 +14,11 @@ from typing import Annotated, Literal
 import msgspec
 from platformdirs import user_cache_path
 
-from srmgap.backends.encodings import BGR, Encoding, encodings
+from srmgap.backends.encodings import BGR, GRAY, Encoding, encodings, plain_encoding
 from srmgap.errors import ModelError, UnavailableError
 from srmgap.frames.formats import YUV_FORMATS
-from srmgap.geometry import MIN_SIDE
-from srmgap.model.file import SHIPPED_MODEL, Model
+from srmgap.limits import MIN_SIDE
+from srmgap.model.file import SHIPPED_MODEL, SHIPPED_MODELS, Model
 from srmgap.model.metadata import check_format_version
 from srmgap.system.files import write_atomically, write_json
 
@@ -51,7 +51,7 @@ class Description(Target):
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self) -> None:
-        if self.encoding not in encodings():
+        if self.encoding not in (GRAY, *encodings()):
             raise ValueError(f"no engine takes {self.input} {self.colour}")
         if self.backend == "tensorrt" and self.max_size is None:
             raise ValueError("a TensorRT engine has a largest size")
@@ -90,9 +90,9 @@ def description_path(engine: Path) -> Path:
     return engine.with_name(f"{engine.name}.json")
 
 
-def bgr_path(engine: Path) -> Path:
-    """Beside an engine for a camera's format lies one for BGR, which takes all other frames."""
-    return engine.with_name(f"{engine.stem}.bgr{engine.suffix}")
+def companion_path(engine: Path, plain: Encoding) -> Path:
+    """Beside an engine for a camera's format lies one for the model's own, for all other frames."""
+    return engine.with_name(f"{engine.stem}.{plain}{engine.suffix}")
 
 
 def save(path: Path, content: bytes, description: Description) -> None:
@@ -125,11 +125,12 @@ def read_description(engine: Path) -> Description:
 
 
 def load(named: Path | None, here: Target, model: Model) -> list[tuple[bytes, Description]]:
-    """The named engine or those in the cache that fit: one for each input, BGR among them."""
+    """The named engine or those in the cache that fit: one for each input, the plain one too."""
+    plain = _plain_input(here, model)
     paths = [named] if named else _choose_from_cache(here, model)
     asked = read_description(paths[0])
-    if named and asked.encoding != BGR:
-        paths.append(bgr_path(named))
+    if named and asked.encoding != plain:
+        paths.append(companion_path(named, plain))
     loaded = []
     for path in paths:
         if not path.exists():
@@ -138,8 +139,8 @@ def load(named: Path | None, here: Target, model: Model) -> list[tuple[bytes, De
         problem = _misfits(description, here)
         if not problem and hashlib.sha256(content).hexdigest() != description.sha256:
             problem = "cut off or damaged"
-        if not problem and named and path != named and description.encoding != BGR:
-            problem = f"for {description.encoding}, not for bgr"
+        if not problem and named and path != named and description.encoding != plain:
+            problem = f"for {description.encoding}, not for {plain}"
         if problem:
             command = build_command(here, model, named, asked if named else description)
             raise ModelError(f"{path} is {problem}. Rebuild it: {command}")
@@ -151,20 +152,28 @@ def build_command(
     here: Target, model: Model, output: Path | None, like: Description | None = None
 ) -> str:
     words = ["srmgap", "export"]
-    words += [] if model.path in (None, SHIPPED_MODEL) else [str(model.path)]
+    if model.path and model.path != SHIPPED_MODEL:
+        names = {path: name for name, path in SHIPPED_MODELS.items()}
+        words.append(names.get(model.path, str(model.path)))
     words += ["--format", here.backend]
-    if like and like.encoding != BGR:
+    if like and like.encoding not in (GRAY, _plain_input(here, model)):
         words += ["--input", like.input]
         words += ["--colour", like.colour] if like.input in YUV_FORMATS else []
     words += ["--scored"] if like and like.scored else []
     return shlex.join(words + (["-o", str(output)] if output else []))
 
 
+def _plain_input(here: Target, model: Model) -> Encoding:
+    """What the engine that takes all other frames is described with. Kernels serve any model."""
+    return BGR if here.backend == "cuda" else plain_encoding(model.weights.channels)
+
+
 def _choose_from_cache(here: Target, model: Model) -> list[Path]:
-    """The newest for BGR, and the newest with the same limits for each camera format."""
+    """The newest for the plain input, and the newest with its limits for each camera format."""
+    plain = _plain_input(here, model)
     ours = [(p, built) for p, built in cached() if built.backend == here.backend]
     fitting = [(p, built) for p, built in ours if not built.scored and not _misfits(built, here)]
-    main = next((built for _, built in fitting if built.encoding == BGR), None)
+    main = next((built for _, built in fitting if built.encoding == plain), None)
     if main is None:
         stale = next(filter(None, (_misfits(built, here) for _, built in ours)), None)
         why = f" (the last one was {stale})" if stale else ""

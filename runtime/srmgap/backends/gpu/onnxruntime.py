@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from srmgap.backends.base import Options
+from srmgap.backends.encodings import plain_encoding
 from srmgap.backends.gpu.backend import GpuBackend, Launch, Shape
 from srmgap.backends.libraries import import_library
-from srmgap.backends.onnxruntime import open_session
+from srmgap.backends.onnxruntime import input_shape, open_session
 from srmgap.errors import BackendError, UnavailableError
 from srmgap.model.file import INPUT_NAME, OUTPUT_NAME, Model
 
@@ -47,11 +48,12 @@ class OnnxCudaBackend(GpuBackend):
             "use_tf32": "0",  # its 10 bits upset the high-pass filters of the first layer
         }
         self._session = open_cuda_session(model.onnx, options.threads, settings)
+        self.formats = (plain_encoding(model.weights.channels).format,)
         self.cleanup.callback(delattr, self, "_session")
 
     def prepare(self, shape: Shape, frames: int, logits: int) -> Launch:
         binding = self._session.io_binding()
-        binding.bind_input(INPUT_NAME, "cuda", 0, np.uint8, shape.frames, frames)
+        binding.bind_input(INPUT_NAME, "cuda", 0, np.uint8, input_shape(shape.frames), frames)
         binding.bind_output(OUTPUT_NAME, "cuda", 0, np.float32, shape.logits, logits)
 
         def enqueue() -> None:

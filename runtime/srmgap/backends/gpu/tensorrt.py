@@ -10,6 +10,7 @@ from srmgap.backends.gpu import engines
 from srmgap.backends.gpu.backend import GpuBackend, Launch, Shape
 from srmgap.backends.gpu.driver import is_jetson
 from srmgap.backends.libraries import import_library
+from srmgap.backends.onnxruntime import input_shape
 from srmgap.errors import BackendError, ModelError
 from srmgap.frames.formats import YUV_FORMATS
 from srmgap.model.file import INPUT_NAME, OUTPUT_NAME, SCORED_NAMES, Model
@@ -105,7 +106,8 @@ class TensorRtBackend(GpuBackend):
             addresses |= {name: self.buffer(name, 4 * shape.batch) for name in SCORED_NAMES}
         context = engine.create_execution_context(settings)
         self._check(context is not None, "make an execution context")
-        self._check(context.set_input_shape(INPUT_NAME, shape.frames), f"take {shape.frames}")
+        sides = input_shape(shape.frames)
+        self._check(context.set_input_shape(INPUT_NAME, sides), f"take {sides}")
         context.set_device_memory(memory, size)
         for name, address in addresses.items():
             self._check(context.set_tensor_address(name, address), f"bind {name}")
