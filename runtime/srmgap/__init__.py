@@ -4,34 +4,53 @@ import importlib
 import logging
 from typing import TYPE_CHECKING, Any
 
-from srmgap.errors import BackendError, InputError, ModelError, SrmgapError, UsageError
+from srmgap.errors import (
+    BackendError,
+    InputError,
+    MissingExtraError,
+    ModelError,
+    SrmgapError,
+    UsageError,
+)
 
 if TYPE_CHECKING:
     from srmgap.checks.regions import Region
     from srmgap.detector import Detector
     from srmgap.feed import Feed
-    from srmgap.verdict.alarm import Alarm
+    from srmgap.sources.events import Failure, PassedOver, Status, VideoEnd
+    from srmgap.verdict.alarm import Alarm, AlarmEvent
     from srmgap.verdict.result import Result
 
 __version__ = "0.2.0"
 __all__ = [
     "Alarm",
+    "AlarmEvent",
     "BackendError",
     "Detector",
+    "Failure",
     "Feed",
     "InputError",
+    "MissingExtraError",
     "ModelError",
+    "PassedOver",
     "Region",
     "Result",
     "SrmgapError",
+    "Status",
     "UsageError",
+    "VideoEnd",
 ]
 _HOMES = {
     "Alarm": "verdict.alarm",
+    "AlarmEvent": "verdict.alarm",
     "Detector": "detector",
+    "Failure": "sources.events",
     "Feed": "feed",
+    "PassedOver": "sources.events",
     "Region": "checks.regions",
     "Result": "verdict.result",
+    "Status": "sources.events",
+    "VideoEnd": "sources.events",
 }
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())

@@ -1,4 +1,4 @@
-"""`Detector.stream`: from sources to results."""
+"""`Detector.events` and `Detector.stream`: from sources to results, alarms and ends."""
 
 import logging
 import threading
@@ -8,29 +8,40 @@ from contextlib import closing
 from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
-from srmgap.backends.base import Options
 from srmgap.errors import InputError, UsageError
 from srmgap.feed import Feed
 from srmgap.frames.frame import Frame
-from srmgap.frames.lanes import ForEachVideo
+from srmgap.judging import Judge
 from srmgap.sources import opening
-from srmgap.sources.events import Event, Failure, Link, PassedOver, SourceOptions, Status
+from srmgap.sources.events import (
+    BROKEN,
+    STOPPED,
+    WHOLE,
+    Ended,
+    Event,
+    Failure,
+    Link,
+    PassedOver,
+    SourceOptions,
+    Status,
+    VideoEnd,
+)
 from srmgap.system.parallel import in_order
+from srmgap.verdict.alarm import AlarmEvent
 from srmgap.verdict.result import Result
 
 STATUS_SECONDS = 5.0
 SMALL_PIXELS = 4_000_000  # beyond this the network keeps every thread busy, and memory counts
 _log = logging.getLogger(__name__)
-Outcome = Result | Failure | PassedOver | Link
+Outcome = Result | AlarmEvent | VideoEnd | Status | Failure | PassedOver
+NewFeed = Callable[[str | None, bool], Feed]  # from a name, and whether it is live
 
 
 class Judging(NamedTuple):
     """What a stream needs of a detector."""
 
-    judge: Callable[[Frame], Result]
-    new_feed: Callable[[str | None, bool], Feed]
-    stage: Callable[[Frame], Frame]
-    options: Options
+    judge: Judge
+    new_feed: NewFeed
     pictures_at_once: int
 
 
@@ -38,129 +49,173 @@ class Listeners(NamedTuple):
     on_error: Callable[[str, InputError], None] | None
     on_status: Callable[[Status], None] | None
     on_pass: Callable[[str, str], None] | None
+    on_alarm: Callable[[AlarmEvent], None] | None
+    on_end: Callable[[VideoEnd], None] | None
 
 
-def stream(
-    judging: Judging,
-    source: Any,
-    options: SourceOptions,
-    listeners: Listeners,
-    stop: threading.Event,
+def results_among(
+    events: Generator[Outcome, None, None], listeners: Listeners
 ) -> Generator[Result, None, None]:
-    if options.every < 1:
-        raise UsageError(f"every must be 1 or more, got {options.every}")
+    """Everything else goes to its listener."""
     unreported: list[str] = []
-    meter = _Meter()
-    with closing(_outcomes(judging, source, options, stop)) as outcomes:
-        for outcome in outcomes:
-            if isinstance(outcome, PassedOver):
-                (listeners.on_pass or _log_passed_over)(outcome.source, outcome.reason)
-            elif isinstance(outcome, Failure):
-                if listeners.on_error:
-                    listeners.on_error(outcome.source, outcome.error)
-                else:
-                    unreported.append(str(outcome.error))
-            else:
-                if isinstance(outcome, Result):
-                    yield outcome
-                if listeners.on_status and (status := meter.note(outcome)):
-                    listeners.on_status(status)
-            if stop.is_set():  # pictures that were begun ahead are dropped
-                break
+    with closing(events):
+        for event in events:
+            match event:
+                case Result():
+                    yield event
+                case PassedOver():
+                    (listeners.on_pass or _log_passed_over)(event.source, event.reason)
+                case Failure() if listeners.on_error:
+                    listeners.on_error(event.source, event.error)
+                case Failure():
+                    unreported.append(str(event.error))
+                case Status() if listeners.on_status:
+                    listeners.on_status(event)
+                case AlarmEvent() if listeners.on_alarm:
+                    listeners.on_alarm(event)
+                case VideoEnd() if listeners.on_end:
+                    listeners.on_end(event)
     if unreported:
         raise InputError("\n".join(unreported))
 
 
-def _is_small_picture(event: Event) -> bool:
-    """Whether this may be judged beside others."""
-    if not isinstance(event, Frame):
-        return not isinstance(event, Link)  # which must not wait in a queue
-    return event.is_picture and event.height * event.width <= SMALL_PIXELS
-
-
-def _outcomes(
+def outcomes(
     judging: Judging, source: Any, options: SourceOptions, stop: threading.Event
 ) -> Generator[Outcome, None, None]:
+    if options.every < 1:
+        raise UsageError(f"every must be 1 or more, got {options.every}")
     items, are_arrays = opening.listed(source)
     if are_arrays:
-        yield from _judge_arrays(judging.new_feed(None, True), items, options, stop)
+        yield from _of_arrays(judging.new_feed(None, True), items, options, stop)
         return
-    spare = judging.options.spare_threads if judging.options.threads > 1 else None
-    abandoned: set[str | None] = set()
-    events = opening.events(items, options, judging.stage, spare, abandoned)
+    network, videos = judging.judge.network, _Videos(judging.new_feed)
+    spare = network.options.spare_threads if network.options.threads > 1 else None
+    events = opening.events(items, options, network.stage, spare, videos.abandoned)
+
+    def judge(event: Event) -> list[Outcome]:
+        if isinstance(event, Frame) and event.is_picture:
+            return [_of_picture(judging.judge, event)]
+        return [event] if isinstance(event, (Failure, PassedOver)) else videos.take(event)
+
     wanted = takewhile(lambda _: not stop.is_set(), events)
-    judge = _Judge(judging, abandoned)
-    outcomes = in_order(judge, wanted, judging.pictures_at_once, _is_small_picture)
-    with closing(events), closing(outcomes):
-        yield from filter(None, outcomes)
+    judged = in_order(judge, wanted, judging.pictures_at_once, _may_share)
+    with closing(events), closing(judged):
+        for group in judged:
+            yield from group
+            if stop.is_set():  # pictures that were begun ahead are dropped
+                break
+    yield from videos.stop_all()
 
 
-def _judge_arrays(
+def _may_share(event: Event) -> bool:
+    """Whether this may be judged beside others. A video's events keep to the caller's thread."""
+    if isinstance(event, Frame):
+        return event.is_picture and event.height * event.width <= SMALL_PIXELS
+    return isinstance(event, (Failure, PassedOver))
+
+
+def _of_picture(judge: Judge, picture: Frame) -> Result | Failure:
+    try:
+        return judge.judge(picture)
+    except (InputError, MemoryError) as error:
+        return Failure.of(str(picture.origin.source), error)
+
+
+def _of_arrays(
     feed: Feed, arrays: Iterator[Any], options: SourceOptions, stop: threading.Event
-) -> Iterator[Result]:
+) -> Iterator[Outcome]:
     """On the caller's thread and never ahead, since an iterator may refill one buffer."""
     chosen = islice(islice(enumerate(arrays), 0, None, options.every), options.max_frames)
+    gauge = _Gauge(None)
     for number, array in takewhile(lambda _: not stop.is_set(), chosen):
-        yield feed.predict(array, options.format, options.width, options.colour, frame=number)
+        result = feed.predict(array, options.format, options.width, options.colour, frame=number)
+        yield from (result, *result.alarms, *gauge.count())
+        if stop.is_set():
+            break
+    yield feed.end(STOPPED if stop.is_set() or gauge.frames == options.max_frames else WHOLE)
 
 
-class _Judge:
-    """Sends pictures straight to the detector, and each video's frames through its own feed."""
+class _Videos:
+    """Hands each event of a video to its feed, from the first frame until its source ends."""
 
-    def __init__(self, judging: Judging, abandoned: set[str | None]) -> None:
-        self._judging, self._abandoned = judging, abandoned
-        self._feeds = ForEachVideo(lambda origin: judging.new_feed(origin.source, origin.is_live))
+    def __init__(self, new_feed: NewFeed) -> None:
+        self.abandoned: set[str | None] = set()  # sources whose further frames are not wanted
+        self._new_feed = new_feed
+        self._feeds: dict[str | None, dict[int | None, Feed]] = {}  # by source, then by track
+        self._gauges: dict[str | None, _Gauge] = {}
 
-    def __call__(self, event: Event) -> Outcome | None:
-        if not isinstance(event, Frame):
-            return event
-        source = event.origin.source
+    def take(self, event: Frame | Link | Ended) -> list[Outcome]:
+        source = event.origin.source if isinstance(event, Frame) else event.source
+        if isinstance(event, Ended):
+            self.abandoned.discard(source)
+            return self._end(source, event.ending, event.problem)
+        if source in self.abandoned:
+            return []
+        if source not in self._gauges:
+            self._gauges[source] = _Gauge(source)
+        return self._judge(event) if isinstance(event, Frame) else self._note(event)
+
+    def stop_all(self) -> Iterator[Outcome]:
+        for source in list(self._feeds):
+            yield from self._end(source, STOPPED, None)
+
+    def _judge(self, frame: Frame) -> list[Outcome]:
+        source = frame.origin.source
         try:
-            if event.is_picture:
-                return self._judging.judge(event)
-            return None if source in self._abandoned else self._feeds.of(event.origin).judge(event)
+            result = self._feed(source, frame.origin.track, frame.origin.is_live).judge(frame)
         except (InputError, MemoryError) as error:
-            if not event.is_picture:  # every further frame would fail in the same way
-                self._abandoned.add(source)
-            return Failure.of(str(source), error)
+            self.abandoned.add(source)  # every further frame would fail in the same way
+            failure = Failure.of(str(source), error)
+            return [failure, *self._end(source, BROKEN, failure.reason)]
+        return [result, *result.alarms, *self._gauges[source].count()]
 
+    def _note(self, link: Link) -> list[Outcome]:
+        gauge, lost = self._gauges[link.source], None
+        if link.problem:
+            lost = self._feed(link.source, None, True).missing(link.problem)
+        elif not gauge.frames:
+            # A URL that was slow to answer may yet turn out to be a picture or a recording.
+            feed = self._feeds.get(link.source, {}).get(None)
+            if feed and not feed.alarm.active:
+                del self._feeds[link.source]
+        return [*gauge.note(link), *([lost] if lost else [])]
 
-class _Meter:
-    """Gives each video a status every few seconds, and at once when its link goes down or up."""
+    def _feed(self, source: str | None, track: int | None, is_live: bool) -> Feed:
+        feeds = self._feeds.setdefault(source, {})
+        if track not in feeds:
+            feeds[track] = self._new_feed(source, is_live)
+        return feeds[track]
 
-    def __init__(self) -> None:
-        self._gauges: dict[str | None, _Gauge] = {}  # by lane
-
-    def note(self, outcome: Result | Link) -> Status | None:
-        if isinstance(outcome, Result) and outcome.frame is None:
-            return None
-        key = outcome.source if isinstance(outcome, Link) else outcome.origin.lane
-        if key not in self._gauges or self._gauges[key].link.source != outcome.source:
-            self._gauges[key] = _Gauge(outcome.source)
-        return self._gauges[key].note(outcome)
+    def _end(self, source: str | None, ending: str, problem: str | None) -> list[Outcome]:
+        self._gauges.pop(source, None)
+        return [feed.end(ending, problem) for feed in self._feeds.pop(source, {}).values()]
 
 
 class _Gauge:
+    """Gives a source a status every few seconds, and at once when its link goes down or up."""
+
     def __init__(self, source: str | None) -> None:
-        self.link = Link(source, None, 0, 0)
-        self._frames = self._frames_before = 0
+        self.frames = self._frames_before = 0
+        self._link = Link(source, None, 0, 0)
         self._since = time.monotonic()
 
-    def note(self, outcome: Result | Link) -> Status | None:
-        was_up = self.link.problem is None
-        if isinstance(outcome, Link):
-            self.link = outcome
-        else:
-            self._frames += 1
-        link, elapsed = self.link, time.monotonic() - self._since
-        if elapsed < STATUS_SECONDS and was_up == (link.problem is None):
-            return None
-        fps = round((self._frames - self._frames_before) / max(elapsed, 1e-3), 2)
-        self._since, self._frames_before = self._since + elapsed, self._frames
+    def count(self) -> list[Status]:
+        self.frames += 1
+        return self.note(self._link)
+
+    def note(self, link: Link) -> list[Status]:
+        has_changed = (self._link.problem is None) != (link.problem is None)
+        self._link, elapsed = link, time.monotonic() - self._since
+        if elapsed < STATUS_SECONDS and not has_changed:
+            return []
+        fps = round((self.frames - self._frames_before) / max(elapsed, 1e-3), 2)
+        self._since, self._frames_before = self._since + elapsed, self.frames
         state = "reconnecting" if link.problem else "running"
-        return Status(
-            link.source, state, link.problem, fps, self._frames, link.dropped, link.reconnects
-        )
+        return [
+            Status(
+                link.source, state, link.problem, fps, self.frames, link.dropped, link.reconnects
+            )
+        ]
 
 
 def _log_passed_over(source: str, reason: str) -> None:

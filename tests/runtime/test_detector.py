@@ -10,6 +10,7 @@ from PIL import Image
 
 from srmgap import Detector, InputError, SrmgapError
 from srmgap.frames.pictures import read_picture
+from srmgap.judging import Judge
 from support.pictures import CAT, GENUINE, SPLICE_BOX, SPLICED, lands_on, photo, python
 
 
@@ -159,14 +160,14 @@ def test_pictures_judged_at_once_keep_their_order_and_scores(tmp_path):
 
 
 def test_a_stop_gives_the_frame_in_hand_and_judges_no_other(detector, monkeypatch):
-    stop, judge, judged = threading.Event(), detector.judge, []
+    stop, judge, judged = threading.Event(), Judge.judge, []
 
     def interrupted(*arguments):
         stop.set()
         judged.append(judge(*arguments))
         return judged[-1]
 
-    monkeypatch.setattr(detector, "judge", interrupted)
+    monkeypatch.setattr(Judge, "judge", interrupted)
     frames = [photo(64, 64)] * 3
     assert list(detector.stream(frames, stop=stop)) == judged
     assert not list(detector.stream(frames, stop=stop)) and len(judged) == 1

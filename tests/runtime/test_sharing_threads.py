@@ -50,7 +50,7 @@ def test_a_quiet_pipe_leaves_the_network_its_threads():
         results = detector.stream(Pipe(photo(64, 64).tobytes() * 2), format="bgr", size=(64, 64))
         next(results)
         assert is_waiting.wait(5)
-        is_free = detector._network.options.spare_threads.acquire(timeout=1)
+        is_free = detector._judge.network.options.spare_threads.acquire(timeout=1)
         may_go.set()
         assert is_free and len(list(results)) == 1
 

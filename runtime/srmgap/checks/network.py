@@ -42,9 +42,6 @@ class NetworkCheck(Check):
         self._is_closed = False
         self.backend = open_backend(backend, model, options)
 
-    def applies(self, frame: Frame) -> bool:
-        return True
-
     def examine(self, frame: Frame, covered: Covered | None) -> Finding:
         return self.examine_all([self.readable(frame)], covered)[0][0]
 
@@ -55,7 +52,7 @@ class NetworkCheck(Check):
         step = step if tiling.fits(self.backend, height, width) else 1
         found = []
         for first in range(0, len(frames), step):
-            batch = [frame.staged or frame for frame in frames[first : first + step]]
+            batch = [f.staged or self.backend.input_of(f) for f in frames[first : first + step]]
             with self._holding_backend() as backend:
                 started = time.perf_counter()
                 maps: Any = (
@@ -66,17 +63,27 @@ class NetworkCheck(Check):
                 took = {"inference": (time.perf_counter() - started) * 1e3, **backend.take_phases()}
             for logits in maps:
                 share = {phase: ms / len(batch) for phase, ms in took.items()}
-                found.append((self._finding(logits, covered, (width, height)), share))
+                found.append((self.finding(logits, covered, (width, height)), share))
         return found
+
+    def finding(self, logits: Floats, covered: Covered | None, size: tuple[int, int]) -> Finding:
+        """It keeps `logits`, and sets those outside `covered` to minus infinity."""
+        counted = logits[covered.cells] if covered else logits.ravel()
+        if not math.isfinite(counted.sum()):
+            raise BackendError(f"the {self.backend.name} backend gave NaN or infinity")
+        if covered:
+            logits[~covered.cells] = -np.inf
+        scoring = self._model.metadata.scoring
+        return SeamFinding(scoring.evidence(counted), heat=logits, scoring=scoring, size=size)
 
     def readable(self, frame: Frame) -> Frame:
         """The frame in a format that the backend takes."""
-        return frame.converted(self.backend.formats, self.backend.colours)
+        return self.backend.readable(frame)
 
     def stage(self, frame: Frame) -> Frame:
         """Convert and upload a frame ahead of time, while another thread holds the backend."""
         frame = self.readable(frame)
-        return replace(frame, staged=self.backend.stage(frame))
+        return replace(frame, staged=self.backend.stage(self.backend.input_of(frame)))
 
     def lend(self, shape: tuple[int, ...]) -> Pixels:
         with self._holding_backend() as backend:
@@ -127,12 +134,3 @@ class NetworkCheck(Check):
             if self._is_closed:  # while this thread waited
                 raise UsageError("this detector is closed")
             yield self.backend
-
-    def _finding(self, logits: Floats, covered: Covered | None, size: tuple[int, int]) -> Finding:
-        counted = logits[covered.cells] if covered else logits.ravel()
-        if not math.isfinite(counted.sum()):
-            raise BackendError(f"the {self.backend.name} backend gave NaN or infinity")
-        if covered:
-            logits[~covered.cells] = -np.inf
-        scoring = self._model.metadata.scoring
-        return SeamFinding(scoring.evidence(counted), heat=logits, scoring=scoring, size=size)

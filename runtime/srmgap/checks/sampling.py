@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from srmgap.checks.base import Finding
+from srmgap.checks.base import Finding, Findings
+from srmgap.frames.coverage import Covered
 from srmgap.frames.frame import Frame
 
-Findings = dict[str, Finding]
 SAMPLE_SECONDS = 1.0
 CONFIRM_SECONDS = 0.2  # from a first hit to the sample that confirms it
 
@@ -40,6 +40,11 @@ class Background:
             )
             self._worker.start()
 
+    def withdraw(self, asker: object) -> None:
+        with self._lock:
+            if asker in self._queue:
+                self._queue.remove(asker)
+
     def _run(self, job: Callable[[], None]) -> None:
         started = time.monotonic()
         job()
@@ -54,7 +59,7 @@ class Sampler:
 
     def __init__(
         self,
-        examine: Callable[[Frame], Findings],
+        examine: Callable[[Frame, Covered | None], Findings],
         is_hit: Callable[[str, Finding], bool],
         background: Background | None,
     ) -> None:
@@ -65,28 +70,34 @@ class Sampler:
         self._carried: tuple[tuple[int, int], Findings] = (0, 0), {}
         self._failure: Exception | None = None
 
-    def findings(self, frame: Frame) -> Findings:
-        """What the slower checks have to say of this frame: their own findings, or earlier ones."""
+    def findings(self, frame: Frame, covered: Covered | None, seconds: float) -> Findings:
+        """What the slower checks have to say of this frame: their own findings, or earlier ones.
+
+        `seconds` is on a clock that never runs backward.
+        """
         if self._failure:
             raise self._failure
-        seconds = frame.origin.time or 0.0
-        # A recording's clock may jump back, as where two were joined.
-        is_due = not self._due - 2 * SAMPLE_SECONDS < seconds < self._due - 1e-6
-        if is_due and not frame.origin.flaw:
+        if seconds >= self._due - 1e-6 and not frame.origin.flaw:
             if self._background is None:
-                return self._sample(frame)
-            self._background.offer(self, lambda: partial(self._sample_aside, frame.owned()))
+                return self._sample(frame, covered, seconds)
+            self._background.offer(
+                self, lambda: partial(self._sample_aside, frame.owned(), covered, seconds)
+            )
         size, carried = self._carried
         return carried if size == (frame.width, frame.height) else {}
 
-    def _sample_aside(self, frame: Frame) -> None:
+    def close(self) -> None:
+        if self._background:
+            self._background.withdraw(self)
+
+    def _sample_aside(self, frame: Frame, covered: Covered | None, seconds: float) -> None:
         try:
-            self._sample(frame)
+            self._sample(frame, covered, seconds)
         except Exception as error:
             self._failure = error
 
-    def _sample(self, frame: Frame) -> Findings:
-        found = self._examine(frame)
+    def _sample(self, frame: Frame, covered: Covered | None, seconds: float) -> Findings:
+        found = self._examine(frame, covered)
         carried, wait = {}, SAMPLE_SECONDS
         for name, finding in found.items():
             was_hit = name in self._last and self._is_hit(name, self._last[name])
@@ -94,6 +105,6 @@ class Sampler:
                 carried[name] = replace(finding, frame=frame.origin.frame, milliseconds=0)
             else:
                 wait = CONFIRM_SECONDS
-        self._last, self._due = found, (frame.origin.time or 0.0) + wait
+        self._last, self._due = found, seconds + wait
         self._carried = (frame.width, frame.height), carried
         return found

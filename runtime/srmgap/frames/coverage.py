@@ -16,12 +16,17 @@ from srmgap.system.files import PathLike
 Box = tuple[int, int, int, int]  # left, top, right, bottom in pixels; the last two are exclusive
 Ignore = Sequence[Any] | np.ndarray | PathLike
 _MASK_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "PPM", "WEBP")
-_MARGIN = 2  # cells: a seam heats its neighbours too
+MARGIN = 2  # cells: a seam heats its neighbours too
 
 
 class Covered(NamedTuple):
     cells: Mask
     area: tuple[range, range]  # the rows and columns that hold them
+
+    @classmethod
+    def of(cls, counted: Mask) -> "Covered":
+        rows, columns = (np.flatnonzero(counted.any(axis)) for axis in (1, 0))
+        return cls(counted, (range(rows[0], rows[-1] + 1), range(columns[0], columns[-1] + 1)))
 
 
 class Coverage:
@@ -45,15 +50,14 @@ class Coverage:
         if not (self._roi or self._boxes or self._masks):
             return None
         counted = np.zeros((cells(height), cells(width)), bool)
-        counted[_cells_of(self._roi or (0, 0, width, height), margin=0)] = True
+        counted[cells_of(self._roi or (0, 0, width, height), margin=0)] = True
         for box in self._boxes:
-            counted[_cells_of(box, _MARGIN)] = False
+            counted[cells_of(box, MARGIN)] = False
         for mask in self._masks:
             counted &= ~_cells_near(mask, height, width)
         if not counted.any():
             raise InputError(f"roi and ignore leave nothing of this {width}x{height} picture")
-        rows, columns = (np.flatnonzero(counted.any(axis)) for axis in (1, 0))
-        return Covered(counted, (range(rows[0], rows[-1] + 1), range(columns[0], columns[-1] + 1)))
+        return Covered.of(counted)
 
 
 def read_mask(path: Path) -> Mask:
@@ -96,7 +100,7 @@ def _box(values: Sequence[int]) -> Box:
     return left, top, right, bottom
 
 
-def _cells_of(box: Box, margin: int) -> tuple[slice, ...]:
+def cells_of(box: Box, margin: int) -> tuple[slice, ...]:
     return tuple(
         slice(max(start // CELL - margin, 0), cells(stop) + margin)
         for start, stop in (box[1::2], box[::2])
@@ -110,7 +114,5 @@ def _cells_near(mask: Mask, height: int, width: int) -> Mask:
         )
     for axis, length in enumerate(mask.shape):
         mask = np.logical_or.reduceat(mask, range(0, length, CELL), axis)
-    windows = np.lib.stride_tricks.sliding_window_view(
-        np.pad(mask, _MARGIN), (2 * _MARGIN + 1,) * 2
-    )
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(mask, MARGIN), (2 * MARGIN + 1,) * 2)
     return np.asarray(windows.any(axis=(2, 3)))

@@ -9,9 +9,9 @@ from av.video.reformatter import VideoReformatter
 
 from srmgap.errors import InputError
 from srmgap.frames.formats import check_size
-from srmgap.frames.frame import Frame
+from srmgap.frames.frame import Frame, Origin
 from srmgap.frames.kinds import NotMediaError
-from srmgap.geometry import MAX_VIDEO_PIXELS
+from srmgap.limits import MAX_VIDEO_PIXELS
 
 # Before 19, PyAV raises on a tag that is not UTF-8. Python 3.10 gets no later one.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
@@ -94,6 +94,11 @@ class Decoder:
 
     def frame(self, decoded: Any) -> Frame:
         """At its own size, turned as the container says, and in its own YUV where it can be."""
+        frame = self._upright(decoded)
+        frame.origin = Origin(is_key=bool(decoded.key_frame))
+        return frame
+
+    def _upright(self, decoded: Any) -> Frame:
         if self._matrix is None:
             display = decoded.side_data.get("DISPLAYMATRIX")
             self._matrix = np.frombuffer(bytes(display), np.int32) if display else np.eye(3).ravel()

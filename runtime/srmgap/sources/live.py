@@ -6,14 +6,14 @@ import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 
 from srmgap.errors import InputError
 from srmgap.frames.frame import DAMAGED, Frame, Origin
 from srmgap.sources import connections
 from srmgap.sources.connections import Connect, Download, Grabbed, HopelessError
-from srmgap.sources.events import Event, Failure, Link, SourceOptions
+from srmgap.sources.endings import at_most, with_end
+from srmgap.sources.events import BROKEN, STOPPED, Ended, Event, Failure, Link, SourceOptions
 from srmgap.sources.files import read_file
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 8.0
@@ -37,6 +37,7 @@ def watch(
                 if source.is_over or source.name in abandoned:
                     source.stop()
                     running.remove(source)
+                    yield Ended(source.name, STOPPED)
     finally:
         for source in started:
             source.stop()
@@ -75,9 +76,10 @@ class LiveSource:
 
     def poll(self) -> Iterator[Event]:
         """The link's state, then whatever has come since the last call."""
-        yield Link(self.name, self._problem, self._dropped, self._reconnects)
         with self._lock:
             newest, self._newest, dropped, ending = self._newest, None, self._dropped, self._ending
+        problem = None if isinstance(ending, Download) else self._problem
+        yield Link(self.name, problem, dropped, self._reconnects)
         if newest:
             self._given += 1
             self.is_over = self._given == self._options.max_frames
@@ -86,10 +88,11 @@ class LiveSource:
             self.is_over = True
             with ending.file:
                 events = read_file(Path(ending.file.name), self.name, self._options.every)
-                yield from islice(events, self._options.max_frames)
+                yield from at_most(with_end(events), self._options.max_frames)
         elif isinstance(ending, InputError):
             self.is_over = True
-            yield Failure.of(self.name, ending)
+            yield (failure := Failure.of(self.name, ending))
+            yield Ended(self.name, BROKEN, failure.reason)
         elif ending:
             raise ending
 
@@ -109,7 +112,7 @@ class LiveSource:
         frame = grabbed.frame()
         frame.origin = Origin(
             self.name, frame=number, time=seconds, captured=captured, dropped=dropped, is_live=True,
-            flaw=DAMAGED if grabbed.is_damaged else None,
+            flaw=DAMAGED if grabbed.is_damaged else None, is_key=frame.origin.is_key,
             decode_ms=(time.perf_counter() - started) * 1e3,
         )  # fmt: skip
         return frame

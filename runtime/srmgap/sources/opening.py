@@ -14,6 +14,7 @@ from srmgap.sources import discovery, files, pipes
 from srmgap.sources.cameras import connector
 from srmgap.sources.connections import Connect
 from srmgap.sources.discovery import Entry
+from srmgap.sources.endings import at_most, with_end
 from srmgap.sources.events import Event, Failure, PassedOver, SourceOptions
 from srmgap.sources.live import watch
 from srmgap.system.parallel import read_ahead
@@ -49,7 +50,7 @@ def events(
             if is_name and (connect := connector(str(source), options)):
                 live.append((without_passwords(str(source)), connect))
                 continue
-            for event in _at_most(_finite_events(source, options), options.max_frames):
+            for event in at_most(_finite_events(source, options), options.max_frames):
                 yield stage(event) if isinstance(event, Frame) and event.height else event
 
     ahead = read_ahead(finite(), spare_threads, _is_piped) if spare_threads else finite()
@@ -68,24 +69,15 @@ def _is_source(item: Any) -> bool:
 
 def _finite_events(source: Any, options: SourceOptions) -> Iterator[Event]:
     if hasattr(source, "read"):
-        yield from pipes.read_pipe(source, options)
-    elif not isinstance(source, (str, os.PathLike)):
-        yield from files.read_found([source], options.every)
-    else:
-        is_empty = True
-        for event in files.read_found(discovery.find(os.fspath(source)), options.every):
+        yield from with_end(pipes.read_pipe(source, options))
+        return
+    is_name, is_empty = isinstance(source, (str, os.PathLike)), True
+    for entry in discovery.find(os.fspath(source)) if is_name else [source]:
+        for event in with_end(files.read_found([entry], options.every)):
             is_empty = is_empty and isinstance(event, PassedOver)
             yield event
-        if is_empty:
-            yield Failure.of(os.fspath(source), InputError("no pictures or videos found"))
-
-
-def _at_most(found: Iterator[Event], frames: int | None) -> Iterator[Event]:
-    given = 0
-    for event in found:
-        yield event
-        if (given := given + isinstance(event, Frame)) == frames:
-            return
+    if is_name and is_empty:
+        yield Failure.of(os.fspath(source), InputError("no pictures or videos found"))
 
 
 def _told_apart(live: list[tuple[str, Connect]]) -> list[tuple[str, Connect]]:

@@ -10,7 +10,7 @@ import av
 
 from srmgap.errors import InputError
 from srmgap.frames.frame import DAMAGED, Frame, Origin
-from srmgap.geometry import MAX_VIDEO_PIXELS
+from srmgap.limits import MAX_VIDEO_PIXELS
 from srmgap.sources.containers import missing_bytes
 from srmgap.sources.decoding import Decoder, open_container, video_streams
 from srmgap.sources.pictures import file_hash
@@ -74,6 +74,7 @@ def _track(
             frame = decoder.frame(decoded)
             frame.origin = replace(
                 origin, frame=number, time=seconds - first, captured=time.time(),
+                is_key=frame.origin.is_key,
                 pixel_aspect=decoder.pixel_aspect, flaw=DAMAGED if damaged else None,
                 decode_ms=(time.perf_counter() - started) * 1e3,
             )  # fmt: skip

@@ -1,14 +1,15 @@
 """The verdict on one picture or frame."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from srmgap.checks.base import Finding
+from srmgap.checks.base import Findings
+from srmgap.checks.over_time import Aside
 from srmgap.checks.quality import FROZEN, Look
 from srmgap.checks.regions import Region
 from srmgap.errors import UsageError
@@ -17,6 +18,9 @@ from srmgap.frames.frame import DAMAGED, Frame, Origin
 from srmgap.model.metadata import NETWORK
 from srmgap.model.scoring import logit, probabilities, sigmoid
 from srmgap.verdict.values import CLEAN, INCONCLUSIVE, TAMPERED
+
+if TYPE_CHECKING:
+    from srmgap.verdict.alarm import AlarmEvent
 
 
 @dataclass(eq=False, repr=False)
@@ -36,10 +40,14 @@ class Result:
         backend: The name of the backend that ran the network.
         timings: Milliseconds, by phase.
         age: Seconds from a frame's capture to this verdict.
+        is_picture: False for a frame, which is held to the frames' threshold.
+        set_aside: The camera's own clock, name or logo, whose cells did not count.
+        alarms: The alarms that this frame of a feed started or ended.
+        alarmed: The causes of the alarms that are on, after this frame.
     """
 
     threshold: float
-    findings: dict[str, Finding]
+    findings: Findings
     shifts: Mapping[str, float]
     width: int
     height: int
@@ -50,7 +58,12 @@ class Result:
     age: float = 0.0
     look: Look | None = None
     kept_frame: Frame | None = None  # None for a lent or CUDA frame, of which no copy is made
+    is_picture: bool = True
+    set_aside: tuple[Aside, ...] = ()
+    left_out: Mapping[str, str] = field(default_factory=dict)  # why, for checks that could not run
     is_frozen: bool = False
+    alarms: tuple["AlarmEvent", ...] = ()
+    alarmed: tuple[str, ...] = ()
     scores: dict[str, float] = field(init=False)  # by check, each on the network's scale
     score: float = field(init=False)  # the highest of them
 
@@ -68,9 +81,13 @@ class Result:
         """ "tampered", "no evidence of tampering", or "inconclusive: " and a reason."""
         if self.tampered:
             return TAMPERED
-        reason = self.origin.flaw or (self.look and self.look.reason())
-        reason = reason or (FROZEN if self.is_frozen else None)
-        return f"{INCONCLUSIVE}{reason}" if reason else CLEAN
+        return f"{INCONCLUSIVE}{self.blindness}" if self.blindness else CLEAN
+
+    @cached_property
+    def blindness(self) -> str | None:
+        """What keeps the frame from being judged in full, even if a check fired on it."""
+        reason = self.origin.flaw or (self.look.reason() if self.look else None)
+        return reason or (FROZEN if self.is_frozen else None)
 
     @property
     def tampered(self) -> bool:
@@ -85,6 +102,33 @@ class Result:
     @property
     def checks(self) -> tuple[str, ...]:
         return tuple(self.findings)
+
+    @property
+    def fired(self) -> tuple[str, ...]:
+        """The checks that make it tampered."""
+        hits = tuple(name for name, score in self.scores.items() if score > self.threshold)
+        return hits if self.tampered else ()
+
+    @property
+    def reasons(self) -> dict[str, str]:
+        """What the checks that fired say in words, if anything."""
+        return {name: words for name in self.fired if (words := self.findings[name].reason)}
+
+    @property
+    def earlier(self) -> dict[str, float]:
+        """The earlier time in the video that a check which fired points to, as `replay` does."""
+        return {name: at for name in self.fired if (at := self.findings[name].earlier) is not None}
+
+    @property
+    def notes(self) -> dict[str, list[str]]:
+        """What is worth knowing but changes no verdict, by check."""
+        said = {name: list(found.notes) for name, found in self.findings.items() if found.notes}
+        return said | {name: [why] for name, why in self.left_out.items()}
+
+    @property
+    def video(self) -> tuple[str | None, int | None]:
+        """What tells this frame's video from the others that have not ended yet."""
+        return self.source, self.origin.track
 
     @property
     def source(self) -> str | None:
@@ -124,8 +168,7 @@ class Result:
     @cached_property
     def regions(self) -> list[Region]:
         """Strongest first; empty unless `tampered`."""
-        hits = [name for name, score in self.scores.items() if score > self.threshold]
-        return self._regions(hits if self.tampered else [], logit(self.threshold))
+        return self._regions(self.fired, logit(self.threshold))
 
     @cached_property
     def near_miss(self) -> Region | None:
@@ -161,7 +204,11 @@ class Result:
         maps = (f.heat + self.shifts[n] for n, f in self.findings.items() if f.heat is not None)
         heat = [logits - logit(self.threshold) for logits in maps]
         pixels = frame.bgr() if frame.height else np.full((64, 400, 3), 255, np.uint8)
-        return draw(pixels, Marks(self.verdict, self.score, self.regions, self.near_miss, heat))
+        marks = Marks(
+            self.verdict, self.score, self.regions, self.near_miss, heat,
+            set_aside=[aside.box for aside in self.set_aside], reasons=list(self.reasons.values()),
+        )  # fmt: skip
+        return draw(pixels, marks)
 
     def to_dict(self) -> dict[str, Any]:
         """An audit record, ready for JSON."""
@@ -172,6 +219,12 @@ class Result:
             place |= {key: origin[key] for key in ("frame", "time", "captured", "dropped")}
             place |= {"damaged": self.origin.flaw == DAMAGED, "age": round(self.age, 6)}
             place["carried"] = {n: f.frame for n, f in self.findings.items() if f.frame is not None}
+        words = {
+            "reasons": self.reasons,
+            "earlier": self.earlier,
+            "notes": self.notes,
+            "set_aside": [aside.to_dict() for aside in self.set_aside],
+        }
         return {
             "source": self.source,
             **place,
@@ -184,6 +237,7 @@ class Result:
             "scores": self.scores,
             "regions": [region.to_dict() for region in self.regions],
             "near_miss": self.near_miss and self.near_miss.to_dict(),
+            **{key: value for key, value in words.items() if value},
             "width": self.width,
             "height": self.height,
             "model": self.model,
@@ -194,7 +248,7 @@ class Result:
     def _score(self, check: str, evidence: float) -> float:
         return sigmoid(evidence + self.shifts[check]) if evidence > -math.inf else 0.0
 
-    def _regions(self, checks: list[str], least: float) -> list[Region]:
+    def _regions(self, checks: Sequence[str], least: float) -> list[Region]:
         found = [
             replace(region, score=self._score(name, logit(region.score)))
             for name in checks
