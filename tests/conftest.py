@@ -9,7 +9,8 @@ from srmgap import Detector
 from srmgap.backends.cpu.backend import LIBRARY
 from srmgap.commands.main import main
 from srmgap.model.file import Model
-from support.pictures import NETWORK_ALONE, random_model
+from support.models import random_model
+from support.pictures import NETWORK_ALONE
 
 # Gigabytes that the `test` extra leaves to `dev`. A test that needs an absent one skips.
 LARGE_LIBRARIES = ("cuda", "matplotlib", "openvino", "ray", "torch", "triton")

@@ -13,7 +13,7 @@ from srmgap.frames import jpeg, pictures
 from srmgap.frames.arrays import Pixels
 from srmgap.frames.formats import check_size
 from srmgap.frames.pictures import Page
-from srmgap.geometry import MIN_SIDE
+from srmgap.limits import MIN_SIDE
 
 _pdfium_lock = threading.RLock()  # PDFium may be called from one thread at a time
 

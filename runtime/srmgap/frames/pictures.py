@@ -15,7 +15,7 @@ from srmgap.errors import InputError, SrmgapError, require
 from srmgap.frames import jpeg, kinds
 from srmgap.frames.arrays import Pixels
 from srmgap.frames.formats import check_size, on_white
-from srmgap.geometry import MAX_PAGES, MAX_PIXELS, MAX_TOTAL_PIXELS, MIN_SIDE
+from srmgap.limits import MAX_PAGES, MAX_PIXELS, MAX_TOTAL_PIXELS, MIN_SIDE
 
 _STRIP_PIXELS = 1 << 20
 _TAG = ExifTags.Base

@@ -18,7 +18,7 @@ from urllib.parse import quote, unquote, urlsplit
 import av
 
 from srmgap.errors import InputError
-from srmgap.geometry import MAX_FETCHED_BYTES
+from srmgap.limits import MAX_FETCHED_BYTES
 from srmgap.sources import connections
 from srmgap.sources.connections import Connection, Download, Grabbed, HopelessError
 from srmgap.sources.decoding import Decoder, open_container, video_streams

@@ -14,7 +14,7 @@ import numpy as np
 from srmgap.errors import InputError, UsageError
 from srmgap.frames import formats, kinds
 from srmgap.frames.frame import Frame, Origin
-from srmgap.geometry import MAX_FETCHED_BYTES
+from srmgap.limits import MAX_FETCHED_BYTES
 from srmgap.sources.containers import has_index_last
 from srmgap.sources.events import Event, Failure, SourceOptions
 from srmgap.sources.files import FILE_ERRORS
