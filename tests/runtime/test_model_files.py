@@ -3,18 +3,23 @@ import math
 import os
 import re
 import shutil
+from functools import partial
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 
 from srmgap import Detector, ModelError
+from srmgap.backends.gpu import engines
+from srmgap.frames.pictures import read_picture
 from srmgap.model.file import SHIPPED_CHECKPOINT, Model
 from srmgap.model.onnx_file import OnnxModel
 from srmgap.system.files import write_atomically
-from support.pictures import COPY_MOVED, ROOT, SPLICED
+from support.pictures import CAT, COPY_MOVED, ROOT, SPLICED
 
 FORMAT_1 = ROOT / "tests" / "frozen" / "format-1"  # written by version 0.1.0
+FORMAT_2 = FORMAT_1.with_name("format-2")  # by 0.2.0
 
 
 def test_damaged_and_foreign_files_are_named(model):
@@ -81,7 +86,8 @@ def test_a_format_1_model_opens_with_its_users_calibration(model):
         old, spliced, copied = detector.model, *map(detector.predict, (SPLICED, COPY_MOVED))
     assert spliced.threshold == old.settings("copy_move").threshold == 0.8671701607679255
     assert old.metadata.provenance["calibration"] == {"rate": 0.1, "samples": 56, "independent": 56}
-    assert old.settings("jpeg_history") == model.settings("jpeg_history")
+    assert old.settings("jpeg_history").threshold == model.settings("jpeg_history").threshold
+    assert old.settings("network").frame_threshold is None
     assert spliced.tampered and "copy-move" in [region.kind for region in copied.regions]
 
 
@@ -95,6 +101,58 @@ def test_a_format_1_checkpoint_opens_whole(srmgap):
     exported, calibrated = Model.load("model.onnx"), Model.load(FORMAT_1 / "calibrated.onnx")
     for found, expected in zip(exported.weights.layers, calibrated.weights.layers, strict=True):
         np.testing.assert_allclose(found[0], expected[0], rtol=1e-4, atol=1e-6)
+
+
+def assert_kept(saved, opened):
+    """Every value that was saved is still there, whatever a later format has added."""
+    if isinstance(saved, dict):
+        for key in saved.keys() - {"format_version"}:
+            assert_kept(saved[key], opened[key])
+    else:
+        np.testing.assert_equal(opened, saved)
+
+
+def test_a_format_2_model_opens_whole_and_judges_frames_as_it_did():
+    path = FORMAT_2 / "calibrated.onnx"
+    saved = json.loads(OnnxModel.FromString(path.read_bytes()).metadata_props[0].value)
+    with Detector(path) as detector:
+        picture, frame = detector.predict(CAT), detector.feed().predict(read_picture(CAT))
+    assert saved["format_version"] == 2
+    assert_kept(saved, msgspec.to_builtins(detector.model.metadata))
+    assert picture.threshold == frame.threshold == saved["checks"]["network"]["threshold"]
+    assert picture.scores["network"] == pytest.approx(0.527, abs=0.002)  # as 0.2.0 gives
+    assert all(detector.model.settings(name).frame_threshold is None for name in saved["checks"])
+
+
+def test_a_format_2_checkpoint_opens_whole_with_its_runs_progress(srmgap):
+    import torch
+
+    from srmgap_train.networks.checkpoint import Checkpoint
+
+    saved = torch.load(FORMAT_2 / "checkpoint.pt", weights_only=True)
+    checkpoint = Checkpoint.load(FORMAT_2 / "checkpoint.pt")
+    assert saved["format_version"] == 2 and saved["progress"]["trainer"]["step"] == 2
+    plain = partial(msgspec.to_builtins, enc_hook=torch.Tensor.tolist)
+    assert_kept(plain(saved), plain(checkpoint))
+    assert srmgap("export", FORMAT_2 / "checkpoint.pt").status == 0
+    assert_kept(saved["checks"], msgspec.to_builtins(Model.load("model.onnx").metadata.checks))
+
+
+@pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_2], ids=lambda folder: folder.name)
+def test_an_older_engine_description_opens_whole(folder):
+    content = (folder / "camera.engine.json").read_bytes()
+    assert_kept(json.loads(content), msgspec.to_builtins(engines.parse_description(content)))
+
+
+def test_a_frames_threshold_is_saved_and_read_back(model):
+    fitted = {
+        name: msgspec.structs.replace(model.settings(name), threshold=0.9, frame_threshold=0.7)
+        for name in model.metadata.checks
+    }
+    model.with_metadata(checks=fitted).save("m.onnx")
+    for name in fitted:
+        settings = Model.load("m.onnx").settings(name)
+        assert (settings.threshold_for(True), settings.threshold_for(False)) == (0.9, 0.7), name
 
 
 @pytest.mark.parametrize(
