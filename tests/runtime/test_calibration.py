@@ -85,7 +85,7 @@ def test_a_folder_of_forgeries_is_refused_by_its_name(srmgap, folder):
 def test_forgeries_among_the_genuine_stop_the_work_until_the_user_insists(srmgap, command):
     Path("own").mkdir()
     for number, path in enumerate([CAT] * 5 + [SPLICED] * 4):
-        shutil.copy(path, f"own/{number}-{path.name}")
+        shutil.copy(path, f"own/{number}.jpg")
     outcome = srmgap(command, "own", *["--steps", 1] * (command == "train"))
-    assert outcome.status == 1 and "8-spliced" in outcome.err and "-genuine" not in outcome.err
+    assert outcome.status == 1 and "8.jpg" in outcome.err and "0.jpg" not in outcome.err
     assert os.listdir() == ["own"]

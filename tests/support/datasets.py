@@ -6,12 +6,17 @@ import cv2
 import numpy as np
 
 from srmgap.frames.pictures import read_picture
-from support.pictures import CAT, GENUINE
+from support.pictures import CAT, GENUINE, write_video
 
 
 def write(path, pixels):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     assert cv2.imwrite(str(path), pixels)
+
+
+def write_clip(path, frames):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    return write_video(path, frames)
 
 
 def genuine(number):

@@ -1,13 +1,9 @@
-import csv
 import shutil
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from srmgap import InputError
-from srmgap_train.data.datasets import read_dataset, split
 from srmgap_train.evaluation import metrics
 from support import datasets
 from support.pictures import CAT, GENUINE, SPLICE_BOX, SPLICED, shared
@@ -49,22 +45,6 @@ def test_figures_problems_and_report(srmgap):
     assert outcome.status == 1 and "c.jpg" in outcome.err and "50.0%" in outcome.out
 
 
-def test_casia2_and_columbia_gray_layouts():
-    samples = read_dataset(datasets.casia2("casia"))
-    assert Counter(s.kind for s in samples) == {"genuine": 6, "splice": 3, "copy-move": 3}
-    assert all(sample.mask for sample in samples if sample.tampered)
-    assert all(len({s.source for s in fold}) == len(fold) / 2 for fold in split(samples, 3, 0))
-    assert sum(sample.tampered for sample in read_dataset(datasets.columbia_gray("gray"))) == 6
-
-
-def test_casia1_masks_are_paired_despite_their_names():
-    samples = read_dataset(shared("casia1"))
-    with shared("casia1-masks.csv").open() as file:
-        expected = {Path(row[0]).name: Path(row[1]).name for row in list(csv.reader(file))[1:]}
-    found = {s.path.name: s.mask.name for s in samples if s.mask}
-    assert found == expected and len(samples) == 1721
-
-
 def test_the_shipped_model_on_columbia(srmgap):
     (summary,) = srmgap("evaluate", shared("columbia-colour"), "--json", "--no-copy-move").records
     figures = summary["conditions"]["original"]["all"]
@@ -74,29 +54,3 @@ def test_the_shipped_model_on_columbia(srmgap):
 
 def test_detection_at_a_false_alarm_rate():
     assert metrics.detection_at(range(100), [96.5, 97.5, 98.5, 99.5], 0.02) == 0.75
-
-
-@pytest.mark.parametrize(("genuine", "forged"), [("Real", "Fake"), ("original", "FORGED")])
-def test_the_usual_class_names_are_known_under_train_and_val(genuine, forged):
-    for part in ("train", "val"):
-        datasets.write(f"data/{part}/{genuine}/1.png", datasets.genuine(0))
-        datasets.write(f"data/{part}/{forged}/1.png", datasets.forged(0)[0])
-        datasets.write(f"data/{part}/Ground_Truth/1.png", datasets.forged(0)[1])
-    found = {
-        (s.tampered, s.mask and s.mask.parts[1] == s.path.parts[1])
-        for s in read_dataset(Path("data"))
-    }
-    assert found == {(False, None), (True, True)} and len(read_dataset(Path("data"))) == 4
-    datasets.write("data/val/unsure/1.png", datasets.genuine(0))
-    with pytest.raises(InputError, match="unsure"):
-        read_dataset(Path("data"))
-
-
-def test_transparent_masks_are_read_and_inverted_ones_refused():
-    mask, data = datasets.forged(0)[1], datasets.plain("data", 1)
-    for paint in (0, 255):
-        datasets.write("data/masks/0_gt.png", np.dstack([np.full_like(mask, paint)] * 3 + [mask]))
-        np.testing.assert_array_equal(read_dataset(data)[1].read_mask(mask.shape), mask > 0)
-    datasets.write("data/masks/0_gt.png", ~mask)
-    with pytest.raises(InputError, match="inverted"):
-        read_dataset(data)

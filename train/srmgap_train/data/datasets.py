@@ -1,73 +1,54 @@
-"""Reading data sets as they are distributed: which pictures, which labels, which masks."""
+"""Reading a data set as it is distributed: which pictures and videos, labels and masks."""
 
-import difflib
-import re
-from collections import defaultdict
-from collections.abc import Iterable
-from contextlib import suppress
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from srmgap.errors import InputError
-from srmgap.frames.arrays import Mask
-from srmgap.frames.coverage import read_mask
-from srmgap.frames.pictures import read_picture
-from srmgap.sources import classes
-from srmgap.sources.discovery import pictures_in
+from srmgap.sources.pictures import file_hash
+from srmgap_train.data import masks, plain
+from srmgap_train.data.listing import Listing
+from srmgap_train.data.published import LAYOUTS
+from srmgap_train.data.samples import Sample
 
-_MASK_SUFFIX = re.compile(r"[_.-](gt\d?|mask|edgemask)$", re.IGNORECASE)
-_CASIA_SOURCE = re.compile(r"([a-z]{3})_?(\d{4,5})")
-_CASIA_MASK_KINDS = {"cm": "copy-move", "sp": "splice"}
-
-
-class MaskMismatchError(InputError):
-    """A mask and its picture differ in size."""
-
-
-@dataclass(frozen=True)
-class Sample:
-    path: Path
-    tampered: bool = False
-    mask: Path | None = None
-    kind: str = "genuine"
-    source: str = ""  # pictures with one source stay on one side of a split
-    collection: str = ""  # the first folder below the root, for unlabelled photos
-
-    def read_mask(self, shape: tuple[int, ...]) -> Mask | None:
-        """True on the forged pixels of a picture of this shape."""
-        if self.mask is None:
-            return None
-        if self.mask.parent.name == "edgemask":  # Columbia: green is pasted, red is the host
-            colours = read_picture(self.mask)
-            mask = np.asarray(colours[..., 1] > colours[..., 2])
-        else:
-            mask = read_mask(self.mask)
-        if mask.shape != shape[:2]:
-            raise MaskMismatchError(
-                f"{self.mask} is {mask.shape[1]}x{mask.shape[0]}, "
-                f"but {self.path} is {shape[1]}x{shape[0]}"
-            )
-        return mask
+__all__ = ["Sample", "describe", "layout_of", "read_dataset", "read_datasets", "split"]
+_PLAIN = "plain"
 
 
 def layout_of(root: Path) -> str:
-    """Recognise a published data set by its folders. Any other is "plain"."""
-    names = _folders(root).keys()
-    if names >= {"4cam_auth", "4cam_splc"}:
-        return "columbia-colour"
-    if "au" in names and names & {"sp", "modified tp", "tp"}:
-        return "casia2" if "tp" in names else "casia1"
-    return "columbia-gray" if {name[:3] for name in names} >= {"au-", "sp-"} else "plain"
+    """The name of a published data set's layout, or "plain"."""
+    return _layout(Listing.of(root))
 
 
 def read_dataset(root: Path) -> list[Sample]:
-    layout = layout_of(root)
-    samples = _plain(root) if layout == "plain" else _READERS[layout](_folders(root))
-    if not samples:
-        raise InputError(f"{root}: no pictures found")
+    return read_datasets([root])
+
+
+def read_datasets(roots: Sequence[Path]) -> list[Sample]:
+    """Each folder in its own layout. What could be misread is refused, with the cause."""
+    samples = list(dict.fromkeys(sample for root in roots for sample in _read(root)))
+    _refuse_in_both_classes(samples)
     return samples
+
+
+def describe(samples: Sequence[Sample]) -> str:
+    """What was found, for the user to check before any work."""
+    parts = []
+    for noun, is_video in (("picture", False), ("video", True)):
+        found = [sample for sample in samples if sample.is_video == is_video]
+        forged = [sample for sample in found if sample.tampered]
+        if not found:
+            continue
+        part = f"{len(found) - len(forged)} genuine and {len(forged)} forged {noun}s"
+        if forged:
+            part += f", {sum(sample.mask is not None for sample in forged)} with a mask"
+        if len(kinds := Counter(sample.kind for sample in forged)) > 1:
+            part += f" ({', '.join(f'{count} {kind}' for kind, count in sorted(kinds.items()))})"
+        parts.append(part)
+    return f"found {'; '.join(parts)}"
 
 
 def split(samples: list[Sample], folds: int, seed: int) -> list[list[Sample]]:
@@ -86,140 +67,52 @@ def split(samples: list[Sample], folds: int, seed: int) -> list[list[Sample]]:
     return dealt
 
 
-def _folders(root: Path) -> dict[str, Path]:
-    if not root.is_dir():
-        raise InputError(f"{root}: no such folder")
-    return {path.name.lower(): path for path in sorted(root.iterdir()) if path.is_dir()}
+def _layout(listing: Listing) -> str:
+    return next((name for name, layout in LAYOUTS.items() if layout.fits(listing)), _PLAIN)
 
 
-def _below(folders: dict[str, Path], *names: str) -> list[Path]:
-    return [path for name in names if name in folders for path in pictures_in(folders[name])]
+def _read(root: Path) -> list[Sample]:
+    listing = Listing.of(root)
+    layout = _layout(listing)
+    if layout == _PLAIN:
+        _refuse_part_of_defacto(root)
+    samples = plain.read(listing) if layout == _PLAIN else LAYOUTS[layout].read(listing)
+    if not samples:
+        raise InputError(f"{root}: no pictures or videos found")
+    # One folder of a collection may differ from the rest. IMD2020 has a folder for each photo.
+    by_folder = defaultdict(list)
+    for sample in samples:
+        if sample.mask:
+            by_folder[sample.mask.parent if layout == _PLAIN else root].append(sample.mask)
+    # The masks of these two are known, and some of their forgeries fill most of the picture.
+    for paths in () if layout in ("coverage", "columbia-colour") else by_folder.values():
+        masks.refuse_unclear(paths)
+    return [replace(s, is_video=True) if s.path in listing.videos else s for s in samples]
 
 
-def _mask_stem(mask: Path) -> str:
-    return _MASK_SUFFIX.sub("", mask.stem)
+def _refuse_part_of_defacto(root: Path) -> None:
+    """Its folders of forgeries have names that say nothing, so alone they would seem genuine."""
+    here = root.resolve()
+    part = here.parent if here.name == "img" else here
+    twin = part.parent / f"{part.name.removesuffix('_img')}_annotations"
+    for folder, whole in ((part, part), (twin, part.parent)):
+        if (folder / "probe_mask").is_dir() and whole != here:
+            raise InputError(f"{root} holds DEFACTO's forgeries without their masks; give {whole}")
 
 
-def _plain(root: Path) -> list[Sample]:
-    """Folders of genuine pictures, forgeries and masks, at any depth; or genuine photos alone."""
-    by_role: dict[str | None, list[tuple[Path, Path, Path]]] = defaultdict(list)
-    for path in pictures_in(root):
-        parts = path.relative_to(root).parts
-        role, depth = classes.first_role(Path(*parts))
-        # What is above the class's folder, such as train/, and the folders inside it.
-        by_role[role].append((path, Path(*parts[:depth]), Path(*parts[depth + 1 : -1])))
-    if not by_role[classes.FORGED] and not by_role[classes.MASKS]:
-        _refuse_other_class(by_role)
-        paths = sorted(path for found in by_role.values() for path, _, _ in found)
-        return [Sample(p, collection="".join(p.relative_to(root).parent.parts[:1])) for p in paths]
-    if strays := by_role[None]:
-        raise InputError(
-            f"{strays[0][0]} and {len(strays) - 1} more are in no folder that says whether they "
-            "are genuine; move them into authentic/, tampered/ or masks/"
-        )
-    masks: dict[Path, Path] = {}
-    for mask, above, inside in by_role[classes.MASKS]:
-        masks.setdefault(above / inside / _mask_stem(mask), mask)
-        masks[above / inside / mask.stem] = mask
-    samples = [
-        Sample(path, collection="".join(inside.parts[:1]))
-        for path, _, inside in by_role[classes.GENUINE]
-    ]
-    for path, above, inside in by_role[classes.FORGED]:
-        found = masks.get(above / inside / path.stem) or masks.get(above / path.stem)
-        samples.append(Sample(path, True, found, inside.parts[0] if inside.parts else "forged"))
-    _refuse_inverted([sample.mask for sample in samples if sample.mask])
-    return samples
-
-
-def _refuse_other_class(by_role: dict[str | None, list[tuple[Path, Path, Path]]]) -> None:
-    """What stands beside a folder that is called genuine is probably not."""
-    if by_role[classes.GENUINE] and by_role[None]:
-        raise InputError(
-            f"{by_role[None][0][0]} is outside the folder of genuine pictures; "
-            "if it is forged, move it into tampered/"
-        )
-
-
-def _refuse_inverted(masks: list[Path]) -> None:
-    """A forgery is rarely most of its picture, and all round its edge."""
-    looked_at, inverted = masks[:: max(1, len(masks) // 20)], []
-    for path in looked_at:
-        with suppress(InputError):  # it is named when it is read
-            mask = read_mask(path)
-            if mask.mean() > 0.5 and np.r_[mask[0], mask[-1], mask[:, 0], mask[:, -1]].mean() > 0.6:
-                inverted.append(path)
-    if len(inverted) > len(looked_at) / 2:
-        raise InputError(
-            f"the masks look inverted, as {inverted[0]} does: they must be bright where forged"
-        )
-
-
-def _columbia_colour(folders: dict[str, Path]) -> list[Sample]:
-    """Authentic pictures have edge masks too, which mark no forgery."""
-    files = _below(folders, "4cam_auth", "4cam_splc")
-    masks = {_mask_stem(path): path for path in files if path.parent.name == "edgemask"}
-    return [
-        Sample(path, True, masks.get(path.stem), "splice")
-        if path.is_relative_to(folders["4cam_splc"])
-        else Sample(path)
-        for path in files
-        if path.parent.name != "edgemask"
-    ]
-
-
-def _columbia_gray(folders: dict[str, Path]) -> list[Sample]:
-    genuine = _below(folders, *(name for name in folders if name.startswith("au-")))
-    spliced = _below(folders, *(name for name in folders if name.startswith("sp-")))
-    return [Sample(path) for path in genuine] + [Sample(p, True, None, "splice") for p in spliced]
-
-
-def _casia(folders: dict[str, Path]) -> list[Sample]:
-    samples = [Sample(path, source=_casia_host(path)) for path in _below(folders, "au")]
-    forged = _below(folders, min(folders.keys() & {"sp", "tp", "modified tp"}))
-    mask_folders = [name for name in folders if re.search(r"ground.?truth|^gt$|^masks?$", name)]
-    masks = _pair_casia_masks(forged, _below(folders, *mask_folders))
-    for path in forged:
-        mask = masks.get(path)
-        # Version 1's names give the wrong type for some; the mask's folder is right.
-        by_name = "copy-move" if path.stem[3:4] == "S" else "splice"
-        kind = _CASIA_MASK_KINDS.get(mask.parent.name.lower(), by_name) if mask else by_name
-        samples.append(Sample(path, True, mask, kind, _casia_host(path)))
-    return samples
-
-
-def _casia_host(path: Path) -> str:
-    """The first photo that a name mentions. Linking donors too would join nearly all in one."""
-    found = _CASIA_SOURCE.search(path.stem)
-    return f"{found[1]}{int(found[2])}" if found else ""
-
-
-def _pair_casia_masks(pictures: Iterable[Path], masks: Iterable[Path]) -> dict[Path, Path]:
-    """Many masks' names are mistyped: among those with its serial number, take the most alike."""
-
-    def serial(stem: str) -> str:
-        return re.split(r"[_.]", stem)[-1]
-
-    by_serial = defaultdict(list)
-    for mask in masks:
-        by_serial[serial(_mask_stem(mask))].append(mask)
-    candidates = [
-        (difflib.SequenceMatcher(None, picture.stem, _mask_stem(mask)).ratio(), picture, mask)
-        for picture in pictures
-        for mask in by_serial[serial(picture.stem)]
-    ]
-    pairs: dict[Path, Path] = {}
-    taken = set()
-    for _, picture, mask in sorted(candidates, reverse=True):
-        if picture not in pairs and mask not in taken:
-            pairs[picture] = mask
-            taken.add(mask)
-    return pairs
-
-
-_READERS = {
-    "casia1": _casia,
-    "casia2": _casia,
-    "columbia-colour": _columbia_colour,
-    "columbia-gray": _columbia_gray,
-}
+def _refuse_in_both_classes(samples: Sequence[Sample]) -> None:
+    """Only files of one size can be the same, so few are read."""
+    by_size = defaultdict(list)
+    for sample in samples:
+        by_size[sample.path.stat().st_size].append(sample)
+    for size, alike in by_size.items():
+        if not size or len({sample.tampered for sample in alike}) < 2:
+            continue
+        first: dict[str, Sample] = {}
+        for sample in alike:
+            twin = first.setdefault(file_hash(sample.path), sample)
+            if twin.tampered != sample.tampered:
+                raise InputError(
+                    f"{twin.path} and {sample.path} are the same file, which cannot be both "
+                    "genuine and forged; take one of them out"
+                )

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 from PIL.Image import Resampling
 
-from srmgap.geometry import MIN_SIDE
+from srmgap.limits import MIN_SIDE
 from srmgap_train.data.synthesis import processing
 from srmgap_train.data.synthesis.processing import Picture
 

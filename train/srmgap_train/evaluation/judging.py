@@ -17,7 +17,8 @@ from srmgap.streaming import SMALL_PIXELS
 from srmgap.system.parallel import in_order
 from srmgap.verdict.result import Result
 from srmgap_train.data import loading
-from srmgap_train.data.datasets import MaskMismatchError, Sample
+from srmgap_train.data.datasets import Sample
+from srmgap_train.data.masks import MaskMismatchError
 from srmgap_train.data.synthesis import processing
 from srmgap_train.data.synthesis.chance import Dice
 from srmgap_train.data.synthesis.forger import Forger
