@@ -10,8 +10,9 @@ _NAMES = {
     "|splicing|copy.?move|altered|photoshopped|modified tp|4cam_splc",
     MASKS: "mask|gt|ground.?truth",
 }
+_CONTENTS = "image|img|photo|picture|video|clip|sequence"
 _PATTERNS = {
-    role: re.compile(rf"(\d[_-])?({names})s?([ _-]?(images?|imgs?|photos?|pictures?))?", re.I)
+    role: re.compile(rf"(\d[_-])?({names})s?([ _-]?({_CONTENTS})s?)?", re.I)
     for role, names in _NAMES.items()
 }
 
