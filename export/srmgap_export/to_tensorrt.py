@@ -24,9 +24,18 @@ def parse(trt: Any, graph: bytes) -> tuple[Any, Any, Any]:
 
 
 def build_engine(
-    trt: Any, graph: bytes, profile: Profile, arch: int | None, workspace: int | None = None
+    trt: Any,
+    graph: bytes,
+    profile: Profile,
+    arch: int | None,
+    workspace: int | None = None,
+    timings: bytearray | None = None,
 ) -> bytes:
-    """`workspace` limits the bytes of scratch memory; TensorRT's default is all of the GPU's."""
+    """`workspace` limits the bytes of scratch memory; TensorRT's default is all of the GPU's.
+
+    `timings` is a timing cache, at first empty. The builder times no layer that is in it, and adds
+    the rest. TensorRT-RTX times nothing.
+    """
     builder, network, _parser = parse(trt, graph)
     config = builder.create_builder_config()
     shapes = builder.create_optimization_profile()
@@ -36,12 +45,17 @@ def build_engine(
         config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, workspace)
     if is_rtx(trt):
         _configure_rtx(trt, config, arch)
+    elif timings is not None:
+        cache = config.create_timing_cache(bytes(timings))
+        config.set_timing_cache(cache, ignore_mismatch=False)
     config.progress_monitor = monitor = _progress_monitor(trt)
     plan = builder.build_serialized_network(network, config)
     if monitor.interrupted:
         raise KeyboardInterrupt
     if plan is None:
         raise BackendError(f"TensorRT could not build the engine: {logger(trt).last_error}")
+    if timings is not None and not is_rtx(trt):
+        timings[:] = bytes(cache.serialize())
     return bytes(plan)
 
 

@@ -8,12 +8,13 @@ import torch
 
 from srmgap import Detector, ModelError
 from srmgap.backends.encodings import encodings
-from srmgap.model.file import SHIPPED_CHECKPOINT, SHIPPED_MODEL, Model
+from srmgap.model.file import SHIPPED_CHECKPOINT, SHIPPED_MODEL, Model, model_path
 from srmgap.model.half import to_half
 from srmgap.model.scoring import Scoring, probabilities
 from srmgap_export.graph import build_graph
 from srmgap_train.networks.checkpoint import Checkpoint
 from srmgap_train.networks.srm_gap import Architecture, SrmGap
+from support.models import random_model
 from support.pictures import ROOT, photo, python
 
 FORMAT_1 = ROOT / "tests" / "frozen" / "format-1"
@@ -84,13 +85,33 @@ def test_no_graph_replaces_another_kind_and_only_a_model_loads(srmgap):
     ("options", "message"),
     [
         ("--colour bt709", "is for --input nv12"),
-        ("--format cuda --scored", "are for onnx and tensorrt"),
+        ("--format cuda --scored", "--scored does nothing for --format cuda; it is for onnx"),
+        ("--format cuda --size 640x480", "--size does nothing"),
+        ("--format tensorrt --fp16", "--fp16 does nothing"),
+        ("--max-size 640x480", "--max-size does nothing"),
+        ("--max-batch 1", "--max-batch does nothing"),
+        ("--format triton --arch sm_87", "--arch does nothing"),
+        ("--format cuda --arch orin", "names no GPU"),
+        ("--size 16x640", "from 32x32"),
+        ("--size 90000x90000", "to 40 MP"),
+        ("--input nv12 --size 640x481", "even --size"),
+        ("--input gray", "reads luma alone"),
+        ("--format tensorrt --input float", "trtexec"),
+        ("luma.onnx --input nv12 --colour bt709", "--colour does nothing for this model"),
+        ("luma.onnx --input nv12 --format tensorrt", "any YUV frame's Y plane"),
         ("--format tensorrt --input nv12 --size 641x480", "even --size"),
     ],
 )
 def test_options_that_do_not_fit_are_refused(srmgap, options, message):
+    random_model(2, channels=1).save("luma.onnx")
     outcome = srmgap("export", *options.split())
     assert outcome.status == 2 and message in outcome.err
+
+
+def test_only_text_names_a_shipped_model(other_model):
+    other_model.save("camera")
+    assert model_path("camera") == SHIPPED_MODEL.with_name("camera.onnx")
+    assert Model.load("./camera").sha256 == Model.load(Path("camera")).sha256 == other_model.sha256
 
 
 def test_a_gray_model_takes_bgr(srmgap):

@@ -6,10 +6,14 @@ from pathlib import Path
 
 import pytest
 
+from srmgap.backends.encodings import BGR, encodings
 from srmgap.backends.gpu import driver, engines, tensorrt
+from srmgap.model.file import Model
 from srmgap_export import to_tensorrt
+from srmgap_export.graph import build_graph
 from srmgap_export.to_onnx import export_graph
 from srmgap_export.variant import Variant
+from support.models import random_model
 from support.pictures import shared
 
 
@@ -28,6 +32,47 @@ def test_a_real_engine_is_built_with_fp16_convolutions(srmgap, model):
     description = engines.read_description(Path("a.engine"))
     assert (description.weights_id, description.max_size) == (model.metadata.weights_id, (640, 480))
     assert Path("a.engine").stat().st_size > 2 * 23_000  # the folded weights, in FP16
+
+
+def test_the_nv12_front_end_adds_few_layers(model):
+    trt = pytest.importorskip("tensorrt_rtx")
+
+    def layers(encoding):
+        parsed = to_tensorrt.parse(trt, build_graph(model.weights, True, encoding=encoding))
+        return parsed[1].num_layers
+
+    assert max(map(layers, encodings())) <= layers(BGR) + 30
+
+
+@pytest.mark.filterwarnings("ignore:.*Timing cache operations are no-ops")
+@pytest.mark.parametrize("output", [[], ["-o", "a.engine"]], ids=["cache", "named"])
+def test_nv12_engines_cover_every_colour_and_share_their_timings(srmgap, monkeypatch, output):
+    trt = pytest.importorskip("tensorrt_rtx")
+    create, given = trt.IBuilderConfig.create_timing_cache, []
+
+    def spy(config, content):
+        given.append(content)
+        return create(config, b"")
+
+    # TensorRT-RTX stands in for TensorRT. It times nothing, so each build is made to add a byte.
+    monkeypatch.setattr(to_tensorrt, "is_rtx", lambda trt: False)
+    monkeypatch.setattr(trt.IBuilderConfig, "create_timing_cache", spy)
+    monkeypatch.setattr(trt.ITimingCache, "serialize", lambda cache: given[-1] + b"t")
+    options = "export --format tensorrt --size 256x256 --input nv12".split()
+    assert srmgap(*options, *output).status == 0
+    assert given == [b"t" * count for count in range(5)]
+    model, named = Model.load(), Path("a.engine") if output else None
+    loaded = engines.load(named, tensorrt.fit(trt, model, None), model)
+    assert {built.encoding for _, built in loaded} == set(encodings(("bgr", "nv12")))
+
+
+def test_the_camera_models_companion_takes_gray(srmgap):
+    trt, camera = pytest.importorskip("tensorrt_rtx"), random_model(2, channels=1)
+    camera.save("luma.onnx")
+    options = "export luma.onnx --format tensorrt --size 256x256 --input bgrx -o a.engine"
+    assert "a.gray.engine" in srmgap(*options.split()).out
+    loaded = engines.load(Path("a.engine"), tensorrt.fit(trt, camera, None), camera)
+    assert [built.input for _, built in loaded] == ["bgrx", "gray"]
 
 
 def test_a_scored_camera_engine_comes_with_a_plain_one_for_bgr(srmgap):

@@ -9,11 +9,12 @@ from srmgap.backends.encodings import Encoding, encodings
 from srmgap.backends.gpu import engines, tensorrt
 from srmgap.backends.gpu.backend import Shape
 from srmgap.backends.gpu.driver import find_gpu
+from srmgap.backends.onnxruntime import input_shape
 
 MAX_SIZE = (320, 240)
 
 
-def install(patch, model, prepare):
+def install(patch, model, prepare, inputs=None):
     """`prepare(shape, frames, logits)` returns a function that queues the network on a stream."""
 
     class Context:
@@ -28,7 +29,7 @@ def install(patch, model, prepare):
             height = rows // 3 * 2 if self._encoding.format == "nv12" else rows
             self._shape = Shape(batch, height, width, self._encoding)
             fits = height <= MAX_SIZE[1] and width <= MAX_SIZE[0]
-            return name == "frames" and shape == self._shape.frames and fits
+            return name == "frames" and shape == input_shape(self._shape.frames) and fits
 
         def set_device_memory(self, address, size):
             self._memory = address
@@ -60,14 +61,13 @@ def install(patch, model, prepare):
         context_settings=[],
     )
     patch.setattr(tensorrt, "library", lambda: trt)
-    for encoding in encodings():
+    for encoding in inputs or encodings():
         save_engine(model, encoding)
 
 
 def save_engine(model, encoding, path=None, **changes):
-    gpu = find_gpu()
-    fit = vars(tensorrt.fit(tensorrt.library(), model, gpu.name, gpu.arch))
+    fit = vars(tensorrt.fit(tensorrt.library(), model, find_gpu()))
     limits = {"size": MAX_SIZE, "max_size": MAX_SIZE, "max_batch": 4} | changes
-    built = engines.Description(**fit, **limits, input=encoding.format, colour=encoding.colour)
+    built = engines.Description(**fit | limits, input=encoding.format, colour=encoding.colour)
     plan = json.dumps({"encoding": encoding, "scored": built.scored}).encode()
     engines.save(path or engines.cache_path(built), plan, built)

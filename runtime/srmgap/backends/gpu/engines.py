@@ -16,15 +16,20 @@ from platformdirs import user_cache_path
 
 from srmgap.backends.encodings import BGR, GRAY, Encoding, encodings, plain_encoding
 from srmgap.errors import ModelError, UnavailableError
-from srmgap.frames.formats import YUV_FORMATS
 from srmgap.limits import MIN_SIDE
 from srmgap.model.file import SHIPPED_MODEL, SHIPPED_MODELS, Model
 from srmgap.model.metadata import check_format_version
 from srmgap.system.files import write_atomically, write_json
 
-FORMAT_VERSION = 2  # format 1 had no `input`, `colour` or `scored`
+FORMAT_VERSION = 3  # format 2 had no `multiprocessors`, and 1 no `input`, `colour` or `scored`
 SUFFIXES = {"tensorrt": ".engine", "cuda": ".kernels"}
-_MEANINGS = {"backend": "backend", "weights_id": "model", "gpu": "GPU", "library": "library"}
+_MEANINGS = {
+    "backend": "backend",
+    "weights_id": "model",
+    "gpu": "GPU",
+    "multiprocessors": "number of multiprocessors",
+    "library": "library",
+}
 _Side = Annotated[int, msgspec.Meta(ge=MIN_SIDE)]
 
 
@@ -36,6 +41,8 @@ class Target:
     weights_id: str | None  # None: any weights
     gpu: str | None  # None: any GPU that the library supports
     library: str
+    # Every Orin has the same name, whatever its size. None: any number.
+    multiprocessors: int | None = None
 
 
 @dataclass(frozen=True)
@@ -72,7 +79,10 @@ def cache_path(description: Description) -> Path:
         parts.append(f"batch{description.max_batch}")
     if description.encoding != BGR:
         parts.append(str(description.encoding))
-    name = "_".join([*parts, description.gpu or "any", description.library])
+    parts.append(description.gpu or "any")
+    if description.multiprocessors:
+        parts.append(f"{description.multiprocessors}SMs")
+    name = "_".join([*parts, description.library])
     return cache_folder() / (re.sub(r"[^\w.]+", "-", name) + SUFFIXES[description.backend])
 
 
@@ -90,9 +100,9 @@ def description_path(engine: Path) -> Path:
     return engine.with_name(f"{engine.name}.json")
 
 
-def companion_path(engine: Path, plain: Encoding) -> Path:
-    """Beside an engine for a camera's format lies one for the model's own, for all other frames."""
-    return engine.with_name(f"{engine.stem}.{plain}{engine.suffix}")
+def companion_path(engine: Path, encoding: Encoding) -> Path:
+    """An engine has one input. Those that were built with it, for others, lie beside it."""
+    return engine.with_name(f"{engine.stem}.{str(encoding).replace(' ', '-')}{engine.suffix}")
 
 
 def save(path: Path, content: bytes, description: Description) -> None:
@@ -130,7 +140,7 @@ def load(named: Path | None, here: Target, model: Model) -> list[tuple[bytes, De
     paths = [named] if named else _choose_from_cache(here, model)
     asked = read_description(paths[0])
     if named and asked.encoding != plain:
-        paths.append(companion_path(named, plain))
+        paths += [companion_path(named, plain), *_other_colours(named, asked)]
     loaded = []
     for path in paths:
         if not path.exists():
@@ -139,7 +149,7 @@ def load(named: Path | None, here: Target, model: Model) -> list[tuple[bytes, De
         problem = _misfits(description, here)
         if not problem and hashlib.sha256(content).hexdigest() != description.sha256:
             problem = "cut off or damaged"
-        if not problem and named and path != named and description.encoding != plain:
+        if not problem and named and len(loaded) == 1 and description.encoding != plain:
             problem = f"for {description.encoding}, not for {plain}"
         if problem:
             command = build_command(here, model, named, asked if named else description)
@@ -156,11 +166,28 @@ def build_command(
         names = {path: name for name, path in SHIPPED_MODELS.items()}
         words.append(names.get(model.path, str(model.path)))
     words += ["--format", here.backend]
+    if like and like.size and like.max_size:
+        size, most = ("{}x{}".format(*sides) for sides in (like.size, like.max_size))
+        words += ["--size", size, *["--max-size", most] * (most != size)]
+        words += ["--max-batch", str(like.max_batch)] * (like.max_batch > 1)
     if like and like.encoding not in (GRAY, _plain_input(here, model)):
         words += ["--input", like.input]
-        words += ["--colour", like.colour] if like.input in YUV_FORMATS else []
+        words += ["--colour", like.colour] if like.colour != BGR.colour else []
     words += ["--scored"] if like and like.scored else []
     return shlex.join(words + (["-o", str(output)] if output else []))
+
+
+def _other_colours(named: Path, asked: Description) -> list[Path]:
+    """The companions that differ from the named engine in colour alone. Others are left over."""
+    found = []
+    for encoding in encodings((asked.input,)):
+        path = companion_path(named, encoding)
+        with suppress(ModelError):
+            built = read_description(path)
+            twin = dataclasses.replace(asked, colour=encoding.colour, sha256=built.sha256)
+            if built == twin and encoding != asked.encoding:
+                found.append(path)
+    return found
 
 
 def _plain_input(here: Target, model: Model) -> Encoding:
@@ -196,5 +223,5 @@ def _misfits(built: Target, here: Target) -> str:
     return "built for " + " and ".join(differences) if differences else ""
 
 
-def _short(field: str, value: str | None) -> str | None:
-    return value[:12] if value and field == "weights_id" else value
+def _short(field: str, value: object) -> str:
+    return str(value)[:12] if field == "weights_id" else str(value)

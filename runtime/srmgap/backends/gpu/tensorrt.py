@@ -1,18 +1,22 @@
 """The `tensorrt` backend: an FP16 engine on TensorRT 10.3 to 11, or on TensorRT-RTX."""
 
+import dataclasses
 import importlib.util
 import logging
+from functools import partial
 from typing import Any, NamedTuple
 
 from srmgap.backends.base import Options
-from srmgap.backends.encodings import Encoding
+from srmgap.backends.encodings import GPU_FORMATS, Encoding
 from srmgap.backends.gpu import engines
 from srmgap.backends.gpu.backend import GpuBackend, Launch, Shape
-from srmgap.backends.gpu.driver import is_jetson
+from srmgap.backends.gpu.driver import Gpu, is_jetson
 from srmgap.backends.libraries import import_library
 from srmgap.backends.onnxruntime import input_shape
+from srmgap.backends.registry import say_once
 from srmgap.errors import BackendError, ModelError
-from srmgap.frames.formats import YUV_FORMATS
+from srmgap.frames.formats import CAMERA_FORMATS, DEFAULT_COLOUR, PLANAR, YUV_FORMATS
+from srmgap.frames.frame import Frame
 from srmgap.model.file import INPUT_NAME, OUTPUT_NAME, SCORED_NAMES, Model
 
 TURING = 75
@@ -36,13 +40,16 @@ def is_rtx(trt: Any) -> bool:
     return bool(trt.__name__ == "tensorrt_rtx")
 
 
-def fit(trt: Any, model: Model, gpu_name: str, arch: int | None) -> engines.Target:
-    """TensorRT-RTX finishes an engine on the GPU that loads it; only Turing needs its own."""
-    name = f"{gpu_name} sm_{arch}"
-    if is_rtx(trt):
-        name = f"sm_{TURING}" if arch == TURING else "sm_80 and later"
+def fit(trt: Any, model: Model, gpu: Gpu | None, arch: int | None = None) -> engines.Target:
+    """For this GPU. TensorRT-RTX finishes an engine on the GPU that loads it, so it can build with
+    none at hand, and only a Turing `arch` needs an engine of its own.
+    """
+    target = partial(engines.Target, "tensorrt", model.metadata.weights_id)
     version = f"{trt.__name__} {trt.__version__}"
-    return engines.Target("tensorrt", model.metadata.weights_id, name, version)
+    if gpu and not is_rtx(trt):
+        return target(f"{gpu.name} sm_{gpu.arch}", version, gpu.multiprocessors)
+    is_turing = (gpu.arch if gpu else arch) == TURING
+    return target(f"sm_{TURING}" if is_turing else "sm_80 and later", version)
 
 
 def logger(trt: Any) -> Any:
@@ -74,7 +81,7 @@ class TensorRtBackend(GpuBackend):
 
     def load(self, model: Model, options: Options) -> None:
         self._trt = library()
-        here = fit(self._trt, model, self.gpu.name, self.gpu.arch)
+        here = fit(self._trt, model, self.gpu)
         found = engines.load(options.engine, here, model)
         self._logger = logger(self._trt)
         self._runtime = self._trt.Runtime(self._logger)
@@ -95,6 +102,23 @@ class TensorRtBackend(GpuBackend):
         self.max_width, self.max_height = map(min, zip(*sizes, strict=True))
         self.max_batch = min(built.max_batch for _, built in found)
         self.max_pixels = self.max_batch * self.max_height * self.max_width
+        self._built = found[0][1]
+        self._build_command = partial(engines.build_command, here, model, options.engine)
+
+    @property
+    def tuned_size(self) -> tuple[int, int]:
+        """The width and height that its engines were built to be fastest at."""
+        return self._built.size or (self.max_width, self.max_height)
+
+    def readable(self, frame: Frame) -> Frame:
+        readable = super().readable(frame)
+        if self.reads_luma:
+            is_converted = frame.format not in (*self.formats, *YUV_FORMATS)
+        else:
+            is_converted = readable.format == "bgr"
+        if is_converted and frame.format in CAMERA_FORMATS:
+            say_once(self._about_converting(Encoding(frame.format, frame.colour)))
+        return readable
 
     def prepare(self, shape: Shape, frames: int, logits: int) -> Launch:
         """A context for each shape, as a captured one must not change. They share their memory."""
@@ -116,6 +140,16 @@ class TensorRtBackend(GpuBackend):
             lambda: self._check(context.execute_async_v3(stream), "run"),
             capturable=not is_rtx(self._trt),
         )
+
+    def _about_converting(self, encoding: Encoding) -> str:
+        problem = f"no TensorRT engine takes {encoding} frames, so the CPU converts each one"
+        format = "nv12" if encoding.format in PLANAR else encoding.format
+        if format not in GPU_FORMATS:
+            return f"{problem}. To spare it, have the camera give NV12 or BGRx"
+        # The default colour is left out of the command, which then builds every colour.
+        colour = encoding.colour if self._built.scored else DEFAULT_COLOUR
+        wanted = dataclasses.replace(self._built, input=format, colour=colour)
+        return f"{problem}. Build one: {self._build_command(wanted)}"
 
     def _settings(self, engine: Any) -> tuple[Any, Any]:
         """TensorRT-RTX runs slow kernels while it compiles better ones, so it alone knows when to
