@@ -1,6 +1,7 @@
 """Lay out the shipped model's photos: train/, calibrate/ and yardstick/, with none in two.
 
 tune/ is train/ again, with its receipts also as office scanners would have saved them.
+film/ is tune/ with some footage; footage/ holds other clips, to calibrate on.
 
 The sources are the GitHub repositories of photo_sources.json, at the commits named there. One
 that is not yet in the folder of clones is fetched. See docs/model-card.md.
@@ -179,6 +180,20 @@ def lay_out_tuning(output: Path) -> None:
         as_scanned(receipt).save(scans / receipt.name, quality=90)
 
 
+def lay_out_footage(clones: Path, output: Path) -> None:
+    """Each subject was filmed at home, so the two parts share no room."""
+    film = output / "film" / "footage"
+    film.mkdir(parents=True)
+    (output / "footage").mkdir()
+    for collection in (output / "tune").iterdir():
+        (film.parent / collection.name).symlink_to(Path("..", "tune", collection.name))
+    for clip in clones.glob("GMDCSA24-*/Subject ?/*/*.mp4"):
+        subject, kind, number = clip.parts[-3:]
+        if clip.stat().st_size < MOST_BYTES:
+            folder = film if subject in ("Subject 1", "Subject 2") else output / "footage"
+            (folder / f"{subject[-1]}-{kind}-{number}").write_bytes(clip.read_bytes())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clones", type=Path, help="the folder of clones")
@@ -201,6 +216,7 @@ def main() -> None:
                     (folder / f"{stem}.outlines.json").write_text(json.dumps(photo.outlines))
                 counts[f"{part}/{collection}"] += 1
     lay_out_tuning(args.output)
+    lay_out_footage(args.clones, args.output)
     for name, count in sorted(counts.items()):
         print(f"{name}: {count}")
 

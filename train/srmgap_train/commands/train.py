@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from srmgap.commands import arguments, calibrate
 from srmgap.commands.terminal import complain, say
 from srmgap.errors import InputError, UsageError
-from srmgap.model.file import SHIPPED_CHECKPOINT
+from srmgap.model.file import checkpoint_path
 from srmgap.sources.discovery import Found, find
 from srmgap_train.commands.options import add_machine_options, require_training
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from srmgap_train.training.trainer import Settings
 
 _RATES = {"soap": 0.005, "adam": 0.001}
+_VIDEO_SHARE = 0.4
 _LEAST_MATCHER_PHOTOS = 50  # a small folder's are used again
 
 
@@ -27,12 +28,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("-o", "--output", type=Path, default=Path("runs/train"), help="(default: runs/train)")
     add("--resume", action="store_true", help="go on with the run in --output, as it began")
-    start = parser.add_mutually_exclusive_group()
-    start.add_argument(
-        "--fine-tune", nargs="?", const=SHIPPED_CHECKPOINT, type=Path, metavar="CHECKPOINT",
-        help="start from a checkpoint (default: the shipped model's)",
+    add(
+        "--fine-tune", nargs="?", const="default", type=_checkpoint, metavar="CHECKPOINT",
+        help="start from a checkpoint, or from `camera` (default: the shipped model's)",
     )  # fmt: skip
-    start.add_argument("--gray", action="store_true", help="the one-channel network")
+    add("--gray", action="store_true", help="the one-channel network, which reads luma alone")
     add(
         "--objective", choices=("cells", "patch"), help="(default: cells, unless masks are lacking)"
     )
@@ -42,6 +42,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--learning-rate", type=arguments.fraction, help="(default: suits the optimiser)")
     add("--bf16", action="store_true", help="faster where the processor has bfloat16")
     add("--gentle", action="store_true", help="resize fewer synthesised patches; make no GIFs")
+    add(
+        "--video", type=_share, metavar="SHARE",
+        help=f"of synthesised patches, how many are frames of video (default: {_VIDEO_SHARE})",
+    )  # fmt: skip
+    add(
+        "--reuse", type=positive, default=1, metavar="TIMES",
+        help="learn from each patch this often, mirrored; 4 suits a GPU (default: 1)",
+    )  # fmt: skip
     add("--check-every", type=positive, default=250, metavar="STEPS", help="validate and save")
     add("--calibrate-on", metavar="FOLDER", help="genuine pictures (default: those held out)")
     add("--rate", type=arguments.fraction, help=calibrate.RATE_HELP)
@@ -92,6 +100,16 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
+def _checkpoint(name: str) -> Path:
+    return checkpoint_path(name)
+
+
+def _share(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise argparse.ArgumentTypeError(f"expected a share from 0 to 1, got {text}")
+    return float(text)
+
+
 def _ending_asked_for(args: argparse.Namespace) -> dict[str, Any]:
     folder = args.calibrate_on and os.path.abspath(args.calibrate_on)
     asked = {"calibrate_on": folder, "rate": args.rate, "fit_matcher": args.fit_matcher}
@@ -130,9 +148,9 @@ def _first_weights(args: argparse.Namespace) -> "Checkpoint":
         parent = Checkpoint.load(args.fine_tune)
         parent.progress = None
         parent.provenance = {"fine_tuned_from": parent.network().fold().identity()}
-        return parent
+        return parent.on_luma() if args.gray else parent
     torch.manual_seed(args.seed)
-    architecture = Architecture(gray=args.gray)
+    architecture = Architecture(gray=args.gray, luma=args.gray)
     return Checkpoint(architecture, SrmGap(architecture).state_dict(), Scoring(None, 0.0))
 
 
@@ -153,4 +171,6 @@ def _settings(args: argparse.Namespace, objective: str) -> "Settings":
         adapt_norms,
         args.bf16,
         "gentle" if args.gentle else "rough",
+        _VIDEO_SHARE if args.video is None else args.video,
+        args.reuse,
     )

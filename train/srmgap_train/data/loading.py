@@ -1,9 +1,11 @@
-"""Training pictures, decoded once and held in memory within a budget."""
+"""Training pictures and frames, decoded once and held in memory within a budget."""
 
 import logging
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from tqdm import tqdm
@@ -12,6 +14,8 @@ from srmgap.errors import InputError
 from srmgap.frames.arrays import Mask, Pixels
 from srmgap.frames.pictures import picture_size, read_picture
 from srmgap.geometry import PATCH
+from srmgap.system.threads import processors
+from srmgap_train.data import footage
 from srmgap_train.data.datasets import Sample
 
 _BUDGET_PIXELS = 2_000_000_000  # 6 GB
@@ -29,23 +33,30 @@ class Loaded:
 
 
 def load(samples: Sequence[Sample], budget: int | None = _BUDGET_PIXELS) -> list[Loaded]:
-    """A picture that cannot be read is named and left out.
+    """A video gives several of its frames. A file that cannot be read is named and left out.
 
     Past the budget, the largest pictures are cropped, at the forgery if a mask shows it.
     """
-    allowance = _allowance([_area(sample) for sample in samples], budget) if budget else math.inf
+    allowance = math.inf
+    if budget:
+        allowance = _allowance([area for sample in samples for area in _areas(sample)], budget)
+    with ThreadPoolExecutor(processors()) as pool:
+        loaded = pool.map(partial(_load, allowance=allowance), samples)
+        bar = tqdm(loaded, "reading pictures", len(samples), disable=None, delay=1, leave=False)
+        try:
+            return [item for items in bar for item in items]
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _load(sample: Sample, allowance: float) -> list[Loaded]:
+    try:
+        pictures = footage.sampled_frames(sample) if sample.is_video else [_picture(sample)]
+    except InputError as error:
+        _log.warning("left out: %s", error)
+        return []
     items = []
-    for sample in tqdm(samples, "reading pictures", disable=None, delay=1, leave=False):
-        try:
-            pixels = read_picture(sample.path)
-        except InputError as error:
-            _log.warning("left out: %s", error)
-            continue
-        try:
-            mask = sample.read_mask(pixels.shape)
-        except InputError as error:
-            _log.warning("mask not used: %s", error)
-            mask = None
+    for pixels, mask in pictures:
         window = _window(pixels, mask, allowance)
         kept_mask = None if mask is None else _at_least_a_patch(mask[window])
         is_cropped = pixels[window].shape != pixels.shape
@@ -53,11 +64,22 @@ def load(samples: Sequence[Sample], budget: int | None = _BUDGET_PIXELS) -> list
     return items
 
 
-def _area(sample: Sample) -> int:
+def _picture(sample: Sample) -> tuple[Pixels, Mask | None]:
+    pixels = read_picture(sample.path)
     try:
-        return math.prod(picture_size(sample.path))
+        return pixels, sample.read_mask(pixels.shape)
+    except InputError as error:
+        _log.warning("mask not used: %s", error)
+        return pixels, None
+
+
+def _areas(sample: Sample) -> list[int]:
+    try:
+        if sample.is_video:
+            return [footage.frame_area(sample)] * footage.MOST_FRAMES
+        return [math.prod(picture_size(sample.path))]
     except InputError:
-        return 0  # it is named when it is read
+        return []  # it is named when it is read
 
 
 def _allowance(areas: list[int], budget: int) -> float:

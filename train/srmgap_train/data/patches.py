@@ -16,10 +16,11 @@ from srmgap_train.data.synthesis.processing import reorient
 
 UNKNOWN = -1.0
 _LEAST_SEAM_PIXELS = 12
+_LIMITED_RANGE = 0.6  # of luma patches: most video spans 16 to 235
 
 
 class Patch(NamedTuple):
-    pixels: Pixels  # 128 x 128 x 3
+    pixels: Pixels  # 128 x 128 x 3, or 128 x 128 of luma
     cells: Floats  # 8 x 8: 1 on a seam, 0 where untouched, else UNKNOWN
     tampered: float
 
@@ -72,14 +73,33 @@ def cut(item: Loaded, corner: tuple[int, int], orientation: int = 0) -> Patch:
 
 
 class SynthesisedPatches(Dataset[Patch]):
-    """Every other patch is forged from the genuine photos."""
+    """Every other patch is forged from the genuine photos. The share `video` are video's frames."""
 
-    def __init__(self, items: Sequence[Loaded], seed: int, handling: str = "rough") -> None:
-        self._forger, self._seed = Forger(items, seed, handling), seed
+    def __init__(
+        self, items: Sequence[Loaded], seed: int, handling: str = "rough", video: float = 0.0
+    ) -> None:
+        self._forger, self._seed, self._video = Forger(items, seed, handling), seed, video
 
     def __getitem__(self, index: int) -> Patch:
-        pixels, mask = self._forger.patch(Dice(self._seed, index, 1), PATCH, forged=index % 2 == 1)
+        is_frame = Dice(self._seed, index, 2).chance(self._video)
+        make = self._forger.frame if is_frame else self._forger.patch
+        pixels, mask = make(Dice(self._seed, index, 1), PATCH, forged=index % 2 == 1)
         return Patch(np.ascontiguousarray(pixels), cell_labels(mask), float(mask.any()))
+
+
+class LumaPatches(Dataset[Patch]):
+    """Patches as a one-channel network meets them: as a picture's gray, or as video's Y bytes."""
+
+    def __init__(self, patches: Dataset[Patch], seed: int) -> None:
+        self._patches, self._seed = patches, seed
+
+    def __getitem__(self, index: int) -> Patch:
+        patch = self._patches[index]
+        if Dice(self._seed, index, 3).chance(_LIMITED_RANGE):
+            luma = cv2.cvtColor(patch.pixels, cv2.COLOR_BGR2YUV_I420)[:PATCH]
+        else:
+            luma = cv2.cvtColor(patch.pixels, cv2.COLOR_BGR2GRAY)
+        return patch._replace(pixels=np.asarray(luma, np.uint8))
 
 
 class LabelledPatches(Dataset[Patch]):

@@ -1,5 +1,6 @@
 """A network's weights, with all that a run needs to resume. Loading one runs no code from it."""
 
+import dataclasses
 import io
 import zipfile
 from pathlib import Path
@@ -53,9 +54,17 @@ class Checkpoint(msgspec.Struct, forbid_unknown_fields=True):
             raise ModelError("the paper's other variants are for training only")
         network = self.network().eval()
         weights = network.fold()
-        probe = [network.reference_logits(frame).ravel().tolist() for frame in probe_frames()]
+        frames = probe_frames(weights.channels)
+        probe = [network.reference_logits(frame).ravel().tolist() for frame in frames]
         metadata = Metadata(weights.identity(), self.scoring, self.checks, probe, self.provenance)
         return Model.of(weights, metadata)
+
+    def on_luma(self) -> "Checkpoint":
+        """The one-channel network that gives what this one gives for a picture with no colour."""
+        first = self.network().srm.on_frames().detach().sum(1, keepdim=True)
+        architecture = dataclasses.replace(self.architecture, gray=True, luma=True)
+        weights = self.weights | {"srm.weight": first}
+        return msgspec.structs.replace(self, architecture=architecture, weights=weights)
 
     def save(self, path: Path) -> None:
         fields = {

@@ -24,7 +24,7 @@ class RaoNet(nn.Module):
         )
 
     def forward(self, frames: Tensor) -> Tensor:
-        logits: Tensor = self.body(F.relu(F.conv2d(centred(frames), self.srm.on_bgr())))
+        logits: Tensor = self.body(F.relu(F.conv2d(centred(frames), self.srm.on_frames())))
         return (logits[:, 1] - logits[:, 0])[:, None, None]
 
 

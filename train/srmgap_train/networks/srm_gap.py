@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from srmgap.frames.arrays import Floats, Pixels
-from srmgap.geometry import CELL, CHANNELS, INPUT_CENTRE, PATCH, POOLED_LAYERS
+from srmgap.geometry import CELL, CHANNELS, INPUT_CENTRE, LAYERS, PATCH
 from srmgap.model.file import Weights
 from srmgap_train.networks.srm import srm_filters
 
@@ -20,7 +20,8 @@ _LUMA_OF_BGR = (0.114, 0.587, 0.299)
 class Architecture:
     """The defaults are the published network. Only it and its gray form can be exported."""
 
-    gray: bool = False
+    gray: bool = False  # one input channel, which is worked out from BGR
+    luma: bool = False  # with `gray`: it is given that channel, one byte a pixel
     srm_start: bool = True
     max_pooling: bool = False
     global_pooling: bool = True
@@ -36,20 +37,21 @@ class SrmLayer(nn.Conv2d):
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__(1 if architecture.gray else 3, 30, 5, bias=False)
+        self._takes_gray_from_bgr = architecture.gray and not architecture.luma
         nn.init.xavier_uniform_(self.weight)
         if architecture.srm_start:
             self.weight.data[:] = torch.from_numpy(srm_filters())[:, None]
 
-    def on_bgr(self) -> Tensor:
-        """The weights for BGR input: a gray layer takes the conversion to gray into them."""
-        if self.in_channels == 3:
+    def on_frames(self) -> Tensor:
+        """The weights for the network's input, with any conversion to gray taken into them."""
+        if not self._takes_gray_from_bgr:
             return self.weight
         return self.weight * self.weight.new_tensor(_LUMA_OF_BGR)[:, None, None]
 
 
 def centred(frames: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
-    """uint8 N x H x W x 3 to float N x 3 x H x W, reflected out to whole cells."""
-    x = frames.permute(0, 3, 1, 2).to(dtype) - INPUT_CENTRE
+    """uint8 N x H x W x 3, or N x H x W, to float N x C x H x W, reflected out to whole cells."""
+    x = frames.reshape(*frames.shape[:3], -1).permute(0, 3, 1, 2).to(dtype) - INPUT_CENTRE
     right, bottom = -x.shape[3] % CELL, -x.shape[2] % CELL
     if right or bottom:
         x = F.pad(x, (0, right, 0, bottom), mode="reflect")
@@ -57,14 +59,15 @@ def centred(frames: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
 
 
 class SrmGap(nn.Module):
-    """uint8 BGR frames, N x H x W x 3, to a tampering logit for each cell, N x H/16 x W/16."""
+    """uint8 frames, N x H x W x 3 BGR or N x H x W luma, to a logit for each 16x16 cell."""
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture = architecture
         self.srm = SrmLayer(architecture)
         self.convs = nn.ModuleList(
-            nn.Conv2d(inputs, CHANNELS, 3, bias=False) for inputs in (30, *[CHANNELS] * 9)
+            nn.Conv2d(inputs, CHANNELS, 3, bias=False)
+            for inputs in (30, *[CHANNELS] * len(LAYERS[1:]))
         )
         self.norms = nn.ModuleList(nn.BatchNorm2d(CHANNELS) for _ in self.convs)
         head_cells = 1 if architecture.global_pooling else (PATCH // CELL) ** 2
@@ -86,7 +89,7 @@ class SrmGap(nn.Module):
 
     def as_published(self, frames: Tensor) -> Tensor:
         """The same function, layer by layer as the paper has it: the reference for exports."""
-        x = F.conv2d(centred(frames), self.srm.on_bgr(), padding=3)  # N x 30 x H+2 x W+2
+        x = F.conv2d(centred(frames), self.srm.on_frames(), padding=3)  # N x 30 x H+2 x W+2
         for index, (kernel, norm) in enumerate(
             zip(self.convs.parameters(), self.norms, strict=True)
         ):
@@ -96,7 +99,7 @@ class SrmGap(nn.Module):
     def kernels(self) -> list[Tensor]:
         """Layers 1 and 2 as one 7x7 kernel, which saves 40% of the work, then the other nine."""
         second, *rest = self.convs.parameters()
-        return [F.conv_transpose2d(second, self.srm.on_bgr()), *rest]
+        return [F.conv_transpose2d(second, self.srm.on_frames()), *rest]
 
     def folded_layers(self) -> list[tuple[Tensor, Tensor | None]]:
         """Kernel and bias of each convolution, with batch norm inside."""
@@ -115,7 +118,7 @@ class SrmGap(nn.Module):
 
     def first_two_kernels(self) -> tuple[Tensor, Tensor]:
         """Layers 1 and 2 apart, with batch norm inside the second."""
-        return self.srm.on_bgr(), _fold(next(self.convs.parameters()), self.norms[0])[0]
+        return self.srm.on_frames(), _fold(next(self.convs.parameters()), self.norms[0])[0]
 
     def folded_head(self) -> tuple[Tensor, Tensor]:
         """A two-way softmax is the sigmoid of the difference of its logits."""
@@ -124,7 +127,7 @@ class SrmGap(nn.Module):
     def _activate(self, x: Tensor, index: int) -> Tensor:
         pool = F.max_pool2d if self.architecture.max_pooling else F.avg_pool2d
         x = F.relu(x, inplace=True)
-        return pool(x, 2) if index in POOLED_LAYERS else x
+        return pool(x, 2) if LAYERS[index].is_pooled else x
 
     def _cell_logits(self, x: Tensor) -> Tensor:
         """Global pooling commutes with the linear layer, so the map's mean is the paper's logit."""

@@ -1,6 +1,7 @@
 """Where training runs: one process, or one of several under torchrun."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,6 +22,11 @@ class Machine:
     rank: int = 0
     ranks: int = 1
 
+    @property
+    def start_method(self) -> str | None:
+        """Forked workers share the photos. Any others would each be sent a copy of them all."""
+        return "fork" if self.workers and sys.platform == "linux" else None
+
 
 @contextmanager
 def machine(device: str, threads: int | None, workers: int | None) -> Iterator[Machine]:
@@ -31,6 +37,8 @@ def machine(device: str, threads: int | None, workers: int | None) -> Iterator[M
     if on_gpu:
         place = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
         torch.cuda.set_device(place)
+        # TF32 would round the first layer's weights, and let brightness into its residual.
+        torch.backends.cudnn.conv.fp32_precision = "ieee"  # type: ignore[attr-defined]
     if threads:
         torch.set_num_threads(threads)
     cv2.setNumThreads(1)  # patches are too small to gain from more

@@ -4,12 +4,12 @@ import dataclasses
 import hashlib
 import logging
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import msgspec
 import numpy as np
 import torch
+from torch.utils.data import Dataset
 
 import srmgap
 from srmgap import calibration
@@ -21,7 +21,7 @@ from srmgap.sources import discovery
 from srmgap.system.files import write_json
 from srmgap_train.data import loading
 from srmgap_train.data.datasets import Sample, read_dataset, split
-from srmgap_train.data.patches import LabelledPatches, SynthesisedPatches
+from srmgap_train.data.patches import LabelledPatches, LumaPatches, Patch, SynthesisedPatches
 from srmgap_train.evaluation import metrics
 from srmgap_train.networks.checkpoint import Checkpoint
 from srmgap_train.training.machine import Machine
@@ -121,8 +121,6 @@ class Run:
         settings, leads = trainer.settings, trainer.machine.rank == 0
         if trainer.step == settings.steps:
             return
-        synthesised = partial(SynthesisedPatches, handling=settings.handling)
-        kind = LabelledPatches if any(s.tampered for s in data.training) else synthesised
         items, unseen = loading.load(data.training + data.validation), set(data.validation)
         seen = [item for item in items if item.sample not in unseen]
         held = [item for item in items if item.sample in unseen]
@@ -130,11 +128,11 @@ class Run:
         if any({item.sample.tampered for item in part} != labels for part in (seen, held)):
             raise InputError("too few of the pictures can be read to train and validate on")
         count = min(_VALIDATION_PATCHES, max(64, settings.steps * settings.batch // 20))
-        held_out = kind(held, settings.seed + 1)
+        held_out = self._patches(held, settings.seed + 1)
         self._validation = [held_out[index] for index in range(count if leads else 0)]
         if leads and not self._history:
             self._validate({})
-        for loss in trainer.train(kind(seen, settings.seed), check_every):
+        for loss in trainer.train(self._patches(seen, settings.seed), check_every):
             if leads:
                 self._validate({"training_loss": loss})
                 self._checkpoint().save(self._folder / CHECKPOINT)
@@ -161,6 +159,15 @@ class Run:
         checkpoint.model().save(self._folder / MODEL)
         checkpoint.save(self._folder / CHECKPOINT)
         say(f"wrote {self._folder / MODEL}")
+
+    def _patches(self, items: list[loading.Loaded], seed: int) -> Dataset[Patch]:
+        settings = self._trainer.settings
+        patches: Dataset[Patch]
+        if any(item.sample.tampered for item in items):
+            patches = LabelledPatches(items, seed)
+        else:
+            patches = SynthesisedPatches(items, seed, settings.handling, settings.video)
+        return LumaPatches(patches, seed) if self._start.architecture.luma else patches
 
     def _validate(self, entry: dict[str, float]) -> None:
         loss, logits = self._trainer.assess(self._validation)

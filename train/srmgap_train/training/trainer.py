@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from srmgap.errors import SrmgapError, UsageError
 from srmgap_train.data.patches import Patch
-from srmgap_train.training import objectives
+from srmgap_train.training import objectives, reuse
 from srmgap_train.training.machine import Machine
 from srmgap_train.training.optimisers import Optimiser
 
@@ -30,6 +30,8 @@ class Settings:
     adapt_norms: float = 1.0  # the share of the run before batch norm's statistics are fixed
     bf16: bool = False
     handling: str = "gentle"  # of synthesised patches; a run that names none had this
+    video: float = 0.0  # the share of them that are frames of video
+    reuse: int = 1  # how many steps learn from each batch that is made
 
 
 class Trainer:
@@ -49,14 +51,14 @@ class Trainer:
             batch_sampler=self._batches(),
             num_workers=machine.workers,
             pin_memory=machine.device.type == "cuda",
+            multiprocessing_context=machine.start_method,
         )
         losses = []
         hidden = True if machine.rank else None
         with tqdm(total=settings.steps, initial=self.step, disable=hidden, leave=False) as bar:
-            for batch in loader:
-                losses.append(
-                    self._learn(*(part.to(machine.device, non_blocking=True) for part in batch))
-                )
+            made = ([part.to(machine.device, non_blocking=True) for part in b] for b in loader)
+            for batch in reuse.batches(made, range(self.step, settings.steps), settings.reuse):
+                losses.append(self._learn(*batch))
                 bar.update()
                 if self.step % pause_every == 0 or self.step == settings.steps:
                     loss = torch.stack(losses).mean().item()
@@ -100,6 +102,6 @@ class Trainer:
 
     def _batches(self) -> Iterator[list[int]]:
         share = self.settings.batch // self.machine.ranks
-        for step in range(self.step, self.settings.steps):
-            first = step * self.settings.batch + self.machine.rank * share
+        for number in reuse.needed(range(self.step, self.settings.steps), self.settings.reuse):
+            first = number * self.settings.batch + self.machine.rank * share
             yield list(range(first, first + share))

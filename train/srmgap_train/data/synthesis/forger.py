@@ -7,14 +7,15 @@ import cv2
 import numpy as np
 
 from srmgap_train.data.loading import Loaded
-from srmgap_train.data.synthesis import documents, processing, retouching
+from srmgap_train.data.synthesis import documents, frames, processing, retouching
 from srmgap_train.data.synthesis.chance import Dice
-from srmgap_train.data.synthesis.pastes import lay_over, paste, stage
-from srmgap_train.data.synthesis.photos import Photos, age, to_gray
+from srmgap_train.data.synthesis.pastes import lay_over, paste
+from srmgap_train.data.synthesis.photos import Photos, to_gray
 from srmgap_train.data.synthesis.processing import Picture
+from srmgap_train.data.synthesis.scenes import staged
 
 _DOCUMENT_DESIGNS = 300
-# The chance of each step, where a patch gets that far. docs/model-card.md has the trials.
+# The chance of each step, where a patch gets that far.
 _STRAIGHTENED = 0.06
 _SCANNED_PAGE, _MADE_UP_DOCUMENT = 0.04, 0.04
 _STAGED, _OUTLINED, _RETOUCHED = 0.22, 0.15, 0.15
@@ -76,10 +77,11 @@ class Forger:
             picture = processing.with_palette(picture, dice)
         if not is_gif or dice.chance(0.3):
             picture = processing.compress(picture, dice)
-        if dice.chance(0.1):  # as the model extends a frame that is not whole cells
-            bottom, right = dice.integer(0, 15), dice.integer(0, 15)
-            picture, mask = (_mirrored_edge(part, bottom, right) for part in (picture, mask))
-        return picture, mask
+        return _perhaps_at_the_edge(picture, mask, dice)
+
+    def frame(self, dice: Dice, side: int, forged: bool) -> tuple[Picture, Picture]:
+        """The same, of a video's frame."""
+        return _perhaps_at_the_edge(*frames.frame(self._photos, dice, side, forged), dice)
 
     def document(self, dice: Dice, forged: bool, side: int | None) -> tuple[Picture, Picture]:
         number = dice.integer(1, _DOCUMENT_DESIGNS)
@@ -90,7 +92,7 @@ class Forger:
     def _scene(self, dice: Dice, side: int, forged: bool) -> tuple[Picture, Picture]:
         if not forged:
             picture = (
-                self._staged(dice, side)
+                staged(self._photos, dice, side)
                 if dice.chance(_STAGED)
                 else self._photos.window(dice, side)
             )
@@ -105,15 +107,13 @@ class Forger:
             return paste(host, processing.reorient(donor, dice.pick((0, 0, 3))), dice)
         return paste(self._photos.window(dice, side), donor, dice)
 
-    def _staged(self, dice: Dice, side: int) -> Picture:
-        backdrop, thing = self._photos.window(dice, side), self._photos.window(dice, side + 32)
-        if dice.chance(0.5):  # a plain wall or the sky
-            colours = cv2.resize(backdrop, (2, 2), interpolation=cv2.INTER_AREA)
-            backdrop = cv2.resize(processing.saturate(colours, dice.between(0.1, 1)), (side, side))
-        if dice.chance(0.4):
-            thing = processing.saturate(thing, dice.between(1.3, 3))
-        seen = processing.add_noise(stage(backdrop, thing, dice), dice, dice.scale(0.4, 2.5))
-        return age(processing.sharpen(seen, dice) if dice.chance(0.5) else seen, dice)
+
+def _perhaps_at_the_edge(picture: Picture, mask: Picture, dice: Dice) -> tuple[Picture, Picture]:
+    """As the model extends a frame that is not whole cells."""
+    if not dice.chance(0.1):
+        return picture, mask
+    bottom, right = dice.integer(0, 15), dice.integer(0, 15)
+    return _mirrored_edge(picture, bottom, right), _mirrored_edge(mask, bottom, right)
 
 
 def _mirrored_edge(array: Picture, bottom: int, right: int) -> Picture:

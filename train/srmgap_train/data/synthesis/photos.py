@@ -16,9 +16,10 @@ from srmgap_train.data.synthesis.chance import Dice
 from srmgap_train.data.synthesis.processing import Picture
 
 _PAGE_FOLDERS = ("receipts", "documents")
+_UNSCALED_PHOTOS, _UNSCALED_SCENES = 0.45, 0.25
 
 
-class Photos:
+class _Urn:
     """Draws photos so that one large collection does not drown out the small ones."""
 
     def __init__(self, items: Sequence[Loaded]) -> None:
@@ -26,6 +27,21 @@ class Photos:
         sizes = Counter(item.sample.collection for item in items)
         weights = (sizes[item.sample.collection] ** -0.65 for item in items)
         self._cumulative = list(itertools.accumulate(weights))
+
+    def draw(self, dice: Dice) -> Picture:
+        return self._photos[bisect.bisect(self._cumulative, dice.between(0, self._cumulative[-1]))]
+
+
+class Photos:
+    """The genuine photos, scans and footage that patches are cut from."""
+
+    def __init__(self, items: Sequence[Loaded]) -> None:
+        self._frames = [item.pixels for item in items if item.sample.is_video]
+        self.has_footage, self.has_photos = bool(self._frames), len(self._frames) < len(items)
+        items = [item for item in items if not item.sample.is_video] or items
+        self._photos = _Urn(items)
+        scenes = [item for item in items if item.sample.collection not in (*_PAGE_FOLDERS, "scans")]
+        self._scenes = _Urn(scenes or items)
         self._things = [(item.pixels, outline) for item in items for outline in _outlines(item)]
         self.pages = [item.pixels for item in items if item.sample.collection in _PAGE_FOLDERS]
 
@@ -57,19 +73,35 @@ class Photos:
 
     def window(self, dice: Dice, side: int) -> Picture:
         """A square as it might stand in some picture file, before any forging."""
-        photo = self._photos[bisect.bisect(self._cumulative, dice.between(0, self._cumulative[-1]))]
-        room = min(photo.shape[:2]) / side
-        draw = dice.between(0, 1)
-        if draw < 0.45:
-            zoom = 1.0
-        elif draw < 0.92:  # reduced pictures have the sharpest natural edges
-            zoom = dice.scale(1, min(max(room, 1), 4))
-        else:
-            zoom = dice.scale(0.45, 1)
-        picture = _busy_crop(photo, int(side * min(zoom, room)), dice)
-        if len(picture) != side:
-            picture = processing.resize(picture, side, side, dice)
-        return age(processing.reorient(picture, dice.integer(0, 7)), dice)
+        return age(_view(self._photos.draw(dice), side, _UNSCALED_PHOTOS, dice), dice)
+
+    def footage(self, dice: Dice, side: int) -> Picture:
+        """A square of a real video's frame, as it was decoded or made smaller."""
+        frame = dice.pick(self._frames)
+        span = min(side if dice.chance(0.6) else round(side * dice.scale(1, 3)), *frame.shape[:2])
+        crop = _busy_crop(frame, span, dice)
+        crop = crop if span == side else processing.resize(crop, side, side, dice)
+        return processing.reorient(crop, dice.integer(0, 7))
+
+    def scene(self, dice: Dice, side: int) -> Picture:
+        """A square of a photo that is not of a page, mostly reduced, as a wide lens shows it."""
+        return _view(self._scenes.draw(dice), side, _UNSCALED_SCENES, dice)
+
+
+def _view(photo: Picture, side: int, unscaled: float, dice: Dice) -> Picture:
+    """A square in any orientation. `unscaled` is the chance that it keeps the photo's scale."""
+    room = min(photo.shape[:2]) / side
+    draw = dice.between(0, 1)
+    if draw < unscaled:
+        zoom = 1.0
+    elif draw < 0.92:  # reduced pictures have the sharpest natural edges
+        zoom = dice.scale(1, min(max(room, 1), 4))
+    else:
+        zoom = dice.scale(0.45, 1)
+    picture = _busy_crop(photo, int(side * min(zoom, room)), dice)
+    if len(picture) != side:
+        picture = processing.resize(picture, side, side, dice)
+    return processing.reorient(picture, dice.integer(0, 7))
 
 
 def _outlines(item: Loaded) -> list[np.ndarray]:

@@ -1,10 +1,8 @@
 """What cameras, codecs and editors do to any picture, forged or not."""
 
 import functools
-from collections.abc import Sequence
 from typing import Any
 
-import av
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +10,7 @@ from PIL import Image
 
 from srmgap.frames.arrays import Floats
 from srmgap_train.data.synthesis.chance import Dice
+from srmgap_train.data.synthesis.encoders import h264 as h264
 
 Picture = NDArray[Any]  # uint8 BGR, in the loose type that OpenCV returns
 LEVELS = np.arange(256.0)[:, None]
@@ -29,25 +28,6 @@ def jpeg(picture: Picture, quality: int, full_chroma: bool = False) -> Picture:
     )
     options = [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, sampling]
     return np.asarray(cv2.imdecode(cv2.imencode(".jpg", picture, options)[1], cv2.IMREAD_COLOR))
-
-
-def h264(clip: Sequence[Picture], quantiser: int) -> Picture:
-    """The last frame of a clip, through x264."""
-    height, width = clip[-1].shape[:2]
-    encoder: Any = av.CodecContext.create("libx264", "w")
-    decoder: Any = av.CodecContext.create("h264", "r")
-    encoder.height, encoder.width = height + height % 2, width + width % 2
-    encoder.pix_fmt = "yuv420p"
-    encoder.options = {"qp": str(quantiser), "preset": "veryfast", "tune": "zerolatency"}
-    encoder.thread_count = decoder.thread_count = 1
-    packets = []
-    for number, picture in enumerate(clip):
-        even = cv2.copyMakeBorder(picture, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
-        frame = av.VideoFrame.from_ndarray(np.asarray(even, np.uint8), "bgr24")
-        frame.pts = number
-        packets += encoder.encode(frame.reformat(format="yuv420p", threads=1))
-    frames = [f for p in [*packets, *encoder.encode(None), None] for f in decoder.decode(p)]
-    return np.asarray(frames[-1].reformat(format="bgr24", threads=1).to_ndarray()[:height, :width])
 
 
 def moment_before(picture: Picture, dice: Dice) -> Picture:

@@ -19,7 +19,7 @@ def retouch(wide: Picture, side: int, dice: Dice) -> tuple[Picture, Picture]:
     tool = dice.pick((_clone_stamp, _clone_stamp, _heal, _fill_from_around, _paint, _paint))
     alpha = selections.soften(selection, dice)
     edited = cv2.blendLinear(tool(host, source, selection, dice), host, alpha, 1 - alpha)
-    return _if_visible(edited, host, alpha > 0.5)
+    return if_visible(edited, alpha > 0.5, host)
 
 
 def retype(paper: Picture, dice: Dice) -> tuple[Picture, Picture]:
@@ -35,10 +35,45 @@ def retype(paper: Picture, dice: Dice) -> tuple[Picture, Picture]:
     pen.rectangle(box, tuple(light))
     pen.text((left, top), digits, tuple(np.minimum(dark, dice.integer(0, 110))), font)
     mask = cv2.rectangle(np.zeros((side, side), np.uint8), box[:2], box[2:], (1,), -1)
-    return _if_visible(np.array(page), paper, mask > 0)
+    return if_visible(np.array(page), mask > 0, paper)
 
 
-def _if_visible(edited: Picture, host: Picture, inside: Picture) -> tuple[Picture, Picture]:
+def remove(host: Picture, dice: Dice) -> tuple[Picture, Picture]:
+    """Wipe out what is in a box or an oval, as a video editor hides a logo, a plate or a person."""
+    side = len(host)
+    if dice.chance(0.65):
+        left, top, right, bottom = selections.box(side, dice)
+        wiped = _drawn_from_the_edges(host, left, top, right, bottom)
+        inside = np.zeros((side, side), bool)
+        inside[max(top + 1, 0) : bottom, max(left + 1, 0) : right] = True
+        return if_visible(np.where(inside[..., None], wiped, host), inside, host)
+    selection = selections.marquee(side, dice)
+    if dice.chance(0.5):
+        wiped = _fill_from_around(host, processing.reorient(host, 5), selection, dice)
+    elif dice.chance(0.6):
+        wiped = processing.blur(host, dice.scale(2.5, 9))
+    else:
+        tiles = cv2.resize(host, (dice.integer(6, 20),) * 2, interpolation=cv2.INTER_AREA)
+        wiped = cv2.resize(tiles, (side, side), interpolation=cv2.INTER_NEAREST)
+    alpha = selections.soften(selection, dice)
+    return if_visible(cv2.blendLinear(wiped, host, alpha, 1 - alpha), alpha > 0.5, host)
+
+
+def _drawn_from_the_edges(host: Picture, left: int, top: int, right: int, bottom: int) -> Picture:
+    """Each pixel as a mix of the box's four edges, in its own row and column, the nearest most."""
+    smooth, places = cv2.blur(host, (3, 3)).astype(np.float32), np.arange(len(host))
+    x = ((places - left) / (right - left)).clip(1e-3, 1 - 1e-3).astype(np.float32)[None, :, None]
+    y = ((places - top) / (bottom - top)).clip(1e-3, 1 - 1e-3).astype(np.float32)[:, None, None]
+    left, top, right, bottom = np.clip((left, top, right, bottom), 0, len(host) - 1)
+    across = smooth[:, left, None] * (1 - x) + smooth[:, right, None] * x
+    down = smooth[top] * (1 - y) + smooth[bottom] * y
+    width, height = right - left + 1, bottom - top + 1
+    from_sides, from_ends = x * (1 - x) * width, y * (1 - y) * height
+    return cv2.convertScaleAbs((across * from_ends + down * from_sides) / (from_sides + from_ends))
+
+
+def if_visible(edited: Picture, inside: Picture, host: Picture) -> tuple[Picture, Picture]:
+    """The edit and its mask, or the host and an empty one if the edit changed too little."""
     mask = inside.astype(np.uint8)
     is_visible = max(cv2.mean(cv2.absdiff(edited, host), mask)) >= _LEAST_CHANGE
     return (edited, mask) if is_visible else (host, np.zeros_like(mask))

@@ -21,6 +21,40 @@ def drawn(side: int, dice: Dice) -> Picture:
     return _drawn(side, dice.scale(0.12, 0.7) * side, dice)
 
 
+def box(side: int, dice: Dice) -> tuple[int, int, int, int]:
+    """Left, top, right and bottom. It may reach beyond the square, but one corner is well in."""
+    spans = []
+    for _ in "xy":
+        length, corner = round(dice.scale(0.2, 1.5) * side), dice.integer(side // 8, side * 5 // 8)
+        is_start = dice.chance(0.5)
+        spans.append(
+            (corner, corner + length) if is_start else (side - corner - length, side - corner)
+        )
+    (left, right), (top, bottom) = spans
+    return left, top, right, bottom
+
+
+def marquee(side: int, dice: Dice) -> Picture:
+    """What a video editor's mask tools give: mostly a box or an oval."""
+    if dice.chance(0.2):
+        return drawn(side, dice)
+    left, top, right, bottom = box(side, dice)
+    selection = np.zeros((side, side), np.uint8)
+    if dice.chance(0.55):
+        return cv2.rectangle(selection, (left, top), (right, bottom), (255,), -1)
+    oval = ((left + right) / 2, (top + bottom) / 2), (1.3 * (right - left), 1.3 * (bottom - top)), 0
+    return cv2.ellipse(selection, oval, (255,), -1)
+
+
+def feathered(selection: Picture, dice: Dice) -> Picture:
+    """Opacity that fades over 4 to 28 pixels, in a line or as a blur does."""
+    width = dice.scale(4, 28)
+    if dice.chance(0.5):
+        return processing.blur(selection.astype(np.float32) / 255, width / 3.5)
+    inward, outward = (cv2.distanceTransform(s, cv2.DIST_L2, 5) for s in (selection, ~selection))
+    return np.asarray((0.5 + (inward.clip(0, width) - outward.clip(0, width)) / width).clip(0, 1))
+
+
 def stroke(side: int, dice: Dice) -> Picture:
     """What a round brush covers in a few sweeps."""
     points = dice.rng.uniform(0.1 * side, 0.9 * side, (dice.integer(2, 5), 2)).astype(np.int32)
