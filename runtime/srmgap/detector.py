@@ -86,6 +86,7 @@ class Detector:
 
     def close(self) -> None:
         """Free the backend. The detector takes no more work."""
+        self._background.close()
         with fork_guard:
             self._judge.network.close()
 

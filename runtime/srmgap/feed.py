@@ -8,8 +8,8 @@ from typing import Any
 from srmgap.buffers import Buffers
 from srmgap.checks import registry
 from srmgap.checks.base import Findings
+from srmgap.checks.freezing import FreezeWatch
 from srmgap.checks.over_time import Aside, AsideFinder, CheckOverTime, Moment
-from srmgap.checks.quality import FreezeWatch
 from srmgap.checks.sampling import Background, Sampler
 from srmgap.errors import UsageError
 from srmgap.frames.formats import DEFAULT_COLOUR
@@ -85,7 +85,8 @@ class Feed:
         result = self._judge.judge(frame, self._past)
         self._last, self._judged, self._problem = frame.origin, self._judged + 1, None
         if result.look and not frame.origin.flaw:
-            result.is_frozen = self._freeze.is_frozen(result.look, self._past.seconds)
+            rows, is_key = result.look.rows, frame.origin.is_key
+            result.is_frozen = self._freeze.is_frozen(rows, self._past.seconds, is_key)
         result.alarms = tuple(self.alarm.events(result))
         result.alarmed = self.alarm.causes
         return result

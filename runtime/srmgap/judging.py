@@ -16,7 +16,7 @@ from srmgap.checks.thresholds import Scale
 from srmgap.errors import InputError, SrmgapError, UsageError
 from srmgap.frames import formats
 from srmgap.frames.coverage import Coverage, Covered
-from srmgap.frames.frame import NO_PICTURE, Frame
+from srmgap.frames.frame import Frame
 from srmgap.model.file import Model
 from srmgap.model.metadata import NETWORK
 from srmgap.model.scoring import logit
@@ -70,8 +70,8 @@ class Judge:
 
     def judge(self, frame: Frame, past: Past | None = None) -> Result:
         """The step that every source ends in."""
-        if frame.origin.flaw == NO_PICTURE:
-            return self._result(frame, {}, {})
+        if frame.origin.flaw and not frame.height:
+            return self._result(_without_file(frame), {}, {})
         formats.check_size(frame.height, frame.width)
         with fork_guard:
             frame = self.network.readable(frame)
@@ -100,7 +100,8 @@ class Judge:
     def _conclude(self, frame: Frame, network: Timed, past: Past | None) -> Result:
         started = time.perf_counter()
         covered = self._coverage.of(frame.height, frame.width)
-        seams, look = network[0], Look(frame, covered)
+        seams, kept = network[0], _without_file(frame)
+        look = Look(kept, covered)
         assert seams.heat is not None
         allowance = self.model.metadata.scoring.allowance(seams.heat.size)
         limit = logit(self._scale(frame).threshold) + allowance
@@ -119,7 +120,7 @@ class Judge:
         if past:
             findings |= past.findings(moment)
         timings |= {n: f.milliseconds for n, f in findings.items() if f.milliseconds}
-        return self._result(frame, findings, timings, look, asides)
+        return self._result(kept, findings, timings, look, asides)
 
     def _scale(self, frame: Frame) -> Scale:
         return self.for_pictures if frame.is_picture else self.for_frames
@@ -178,6 +179,13 @@ def _blamed_on_the_input(check: Switchable) -> Iterator[None]:
         raise InputError(
             f"the {check.name} check failed on it ({type(error).__name__}: {detail})"
         ) from error
+
+
+def _without_file(frame: Frame) -> Frame:
+    """A result has no use for the bytes of its picture's file."""
+    if frame.origin.content is None:
+        return frame
+    return replace(frame, origin=replace(frame.origin, content=None))
 
 
 def _switched_on(switches: Mapping[str, Switch]) -> dict[str, Switch]:

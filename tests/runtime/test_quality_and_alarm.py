@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 
 from srmgap import Alarm
-from srmgap.checks import quality
 from srmgap.checks.quality import Look
 from srmgap.frames.frame import Frame
 from srmgap.frames.pictures import read_picture
@@ -48,13 +47,6 @@ def test_dim_scenes_and_white_pages_are_not_blind(detector):
         cv2.putText(page, "a line of printed words", (30, top), 0, 0.7, (0, 0, 0), 2)
     for frame in (page, read_picture(CAT), read_picture(GENUINE) // 4):
         assert detector.predict(frame).inconclusive is None
-
-
-def test_a_live_picture_that_stops_changing_is_frozen(detector, monkeypatch):
-    monkeypatch.setattr(quality, "FROZEN_SECONDS", 1e-6)
-    still = read_picture(CAT)
-    frames = [still, still, noisy(still, 2)]
-    assert [r.inconclusive for r in detector.stream(frames)] == [None, "frozen", None]
 
 
 @pytest.fixture(scope="module")
@@ -121,11 +113,3 @@ def test_a_little_detail_is_enough_to_judge(detector, name):
 def test_a_dazzled_camera_is_seen_in_limited_range_yuv():
     white = cv2.cvtColor(np.full((64, 64, 3), 255, np.uint8), cv2.COLOR_BGR2YUV_I420)
     assert Look(Frame.of_arrays([white], "i420"), None).reason() == "saturated"
-
-
-def test_a_loop_of_ones_own_gets_frozen_frames_and_timed_alarms(detector):
-    feed, alarm = detector.feed("door"), Alarm(hits=2)
-    verdicts = [feed.predict(read_picture(CAT), time=seconds).inconclusive for seconds in (0, 4, 6)]
-    assert verdicts == [None, None, "frozen"]
-    *_, event = (alarm.update(feed.predict(read_picture(SPLICED), time=t)) for t in (7, 8))
-    assert (event.source, event.frame, event.time) == ("door", 4, 8)

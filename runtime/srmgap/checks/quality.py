@@ -11,7 +11,6 @@ from srmgap.frames.frame import Frame
 from srmgap.geometry import CELL
 
 BLANK, SATURATED, BLURRED, FROZEN = "blank", "saturated", "blurred", "frozen"
-FROZEN_SECONDS = 5.0  # longer than a still scene repeats between key frames
 _FEW_ROWS, _MANY_ROWS = 24, 720
 _COLUMNS = 480  # blur is judged against the picture's width, not its pixels
 # One line of burnt-in text makes no picture. Three lines do, and so does a strip of landscape.
@@ -44,23 +43,6 @@ class Look:
         if self._frame:
             return _reason(_sample(self._frame, self._covered, _MANY_ROWS))
         return found if self._many_rows is None else _reason(self._many_rows)
-
-
-class FreezeWatch:
-    """A live sensor's noise never repeats; a stuck one's picture does."""
-
-    def __init__(self) -> None:
-        self._rows: Pixels = np.empty(0, np.uint8)
-        self._since = 0.0
-
-    def is_frozen(self, look: Look, seconds: float) -> bool:
-        rows = look.rows
-        # Nearly equal counts, since a clock may still tick in a corner.
-        if rows.shape != self._rows.shape or np.count_nonzero(rows != self._rows) > rows.size / 50:
-            self._since = seconds
-        if self._since == seconds:
-            self._rows = rows
-        return seconds - self._since >= FROZEN_SECONDS
 
 
 def _sample(frame: Frame, covered: Covered | None, count: int) -> Pixels:

@@ -9,6 +9,7 @@ from functools import partial
 from srmgap.checks.base import Finding, Findings
 from srmgap.frames.coverage import Covered
 from srmgap.frames.frame import Frame
+from srmgap.system.worker import Worker
 
 SAMPLE_SECONDS = 1.0
 CONFIRM_SECONDS = 0.2  # from a first hit to the sample that confirms it
@@ -19,7 +20,7 @@ class Background:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._worker: threading.Thread | None = None
+        self._worker: Worker | None = None
         self._rest_until = 0.0
         self._queue: list[object] = []  # those that were turned away, in the order that they asked
 
@@ -31,14 +32,19 @@ class Background:
             idle = time.monotonic() - self._rest_until
             # A camera that has gone quiet must not hold up the queue.
             is_next = self._queue[0] is asker or idle > SAMPLE_SECONDS
-            if idle < 0 or not is_next or (self._worker and self._worker.is_alive()):
+            if idle < 0 or not is_next:
                 return
-            del self._queue[: self._queue.index(asker) + 1]
-            # Not a daemon: OpenCV aborts the process if Python exits in the middle of its work.
-            self._worker = threading.Thread(
-                target=self._run, args=[prepare()], name="srmgap-checks", daemon=False
-            )
-            self._worker.start()
+            if not (self._worker and self._worker.is_alive):
+                # OpenCV aborts the process if Python exits in the middle of its work.
+                self._worker = Worker("srmgap-checks", holds_up_exit=True)
+            if self._worker.is_idle():
+                del self._queue[: self._queue.index(asker) + 1]
+                self._worker.start(partial(self._run, prepare()))
+
+    def close(self) -> None:
+        with self._lock:
+            if self._worker:
+                self._worker.stop()
 
     def withdraw(self, asker: object) -> None:
         with self._lock:

@@ -63,6 +63,7 @@ class Decoder:
         self._container, self.stream = container, stream
         self.pixel_aspect = float(stream.sample_aspect_ratio or 1)
         self._refused = self._packets = self._frames = 0
+        self._key_at = self._shown_at = 0  # time stamps, of the last key frame and the last given
         self._reformatter = VideoReformatter()
         self._matrix: np.ndarray | None = None
 
@@ -88,6 +89,7 @@ class Decoder:
                 continue
             for frame in frames:
                 self._frames += 1 + frame.interlaced_frame  # each field may have its own packet
+                self._key_at = (frame.pts or 0) if frame.key_frame else self._key_at
                 damaged = frame.is_corrupt or (damaged and not frame.key_frame)
                 yield frame, damaged or packet.is_corrupt
             damaged = damaged or packet.is_corrupt
@@ -95,7 +97,9 @@ class Decoder:
     def frame(self, decoded: Any) -> Frame:
         """At its own size, turned as the container says, and in its own YUV where it can be."""
         frame = self._upright(decoded)
-        frame.origin = Origin(is_key=bool(decoded.key_frame))
+        # A key frame that was dropped or skipped shows in the next frame that is judged.
+        shown, self._shown_at = self._shown_at, decoded.pts or 0
+        frame.origin = Origin(is_key=decoded.key_frame or shown < self._key_at <= self._shown_at)
         return frame
 
     def _upright(self, decoded: Any) -> Frame:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from srmgap.errors import InputError
@@ -15,6 +16,7 @@ from srmgap.sources.connections import Connect, Download, Grabbed, HopelessError
 from srmgap.sources.endings import at_most, with_end
 from srmgap.sources.events import BROKEN, STOPPED, Ended, Event, Failure, Link, SourceOptions
 from srmgap.sources.files import read_file
+from srmgap.system.worker import Worker
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 8.0
 _TICK_SECONDS = 0.25
@@ -46,6 +48,10 @@ def watch(
             source.join(deadline)
 
 
+def _new_reader() -> Worker:
+    return Worker("srmgap-live", holds_up_exit=False)
+
+
 @dataclass
 class _Attempt:
     """One connection. A stalled one is left to time out, since no read can be interrupted."""
@@ -71,7 +77,7 @@ class LiveSource:
         self._problem: str | None = None
         self._began = 0.0
         self._attempt = _Attempt(0)
-        self._reader: threading.Thread | None = None
+        self._reader = _new_reader()
         threading.Thread(target=self._supervise, name="srmgap-live", daemon=True).start()
 
     def poll(self) -> Iterator[Event]:
@@ -102,8 +108,7 @@ class LiveSource:
 
     def join(self, deadline: float) -> None:
         """Wait for the camera to be released, unless its connection is hanging."""
-        if self._reader:
-            self._reader.join(deadline - time.monotonic() if self._attempt.frames else 0.05)
+        self._reader.is_idle(within=deadline - time.monotonic() if self._attempt.frames else 0.05)
 
     def _frame(
         self, grabbed: Grabbed, number: int, captured: float, seconds: float, dropped: int
@@ -118,6 +123,12 @@ class LiveSource:
         return frame
 
     def _supervise(self) -> None:
+        try:
+            self._keep_connecting()
+        finally:
+            self._reader.stop()
+
+    def _keep_connecting(self) -> None:
         pause, give_up = _FIRST_PAUSE, time.monotonic() + self._options.wait
         while True:
             problem = self._try_once()
@@ -137,11 +148,9 @@ class LiveSource:
 
     def _try_once(self) -> Exception:
         self._attempt = attempt = _Attempt(time.monotonic() + connections.OPEN_SECONDS)
-        reader = threading.Thread(
-            target=self._drain, args=[attempt], name="srmgap-live", daemon=True
-        )
-        reader.start()
-        self._reader = reader
+        if not self._reader.is_idle():  # it still hangs on the last connection
+            self._reader = _new_reader()
+        self._reader.start(partial(self._drain, attempt))
         while not attempt.is_over.wait(0.1) and not self._stopping.is_set():
             if time.monotonic() > attempt.deadline:
                 attempt.is_over.set()
@@ -163,6 +172,9 @@ class LiveSource:
                         self._receive(item)
                     elif item:
                         attempt.deadline = time.monotonic() + connections.OPEN_SECONDS
+        except InputError as error:
+            # A new one, since a traceback would hold the connection until Python collects it.
+            attempt.problem = type(error)(*error.args)
         except Exception as error:
             attempt.problem = error
         finally:

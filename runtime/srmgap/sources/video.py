@@ -18,7 +18,7 @@ from srmgap.sources.pictures import file_hash
 # No playlists, which would open other files or the network, and no still pictures.
 _CONTAINERS = (
     "mov,matroska,avi,mpegts,mpeg,mpegvideo,m4v,asf,flv,h264,hevc,mpjpeg,yuv4mpegpipe,ogg,ivf,"
-    "mxf,nut"
+    "mxf,nut,dhav"
 )
 
 
