@@ -1,7 +1,9 @@
 """Every kind of graph in the tools that people run it with, against the detector's answer."""
 
 import importlib.util
+import re
 import runpy
+import shlex
 from pathlib import Path
 
 import cv2
@@ -17,7 +19,7 @@ from srmgap.model.probe import luma_of
 from srmgap.model.scoring import probabilities
 from srmgap_bench.inputs import in_format
 from support.models import random_model
-from support.pictures import NETWORK_ALONE, photo
+from support.pictures import NETWORK_ALONE, ROOT, SAMPLES, SPLICED, photo, python
 
 HEIGHT, WIDTH = 74, 122  # not whole cells
 SIZE = f"--size {WIDTH}x{HEIGHT}"
@@ -155,3 +157,14 @@ def test_an_edited_triton_config_is_not_replaced(srmgap, other_model):
     config.write_text(config.read_text() + "instance_group { count: 2 }")
     assert "holds other settings" in srmgap(*command).err and "count: 2" in config.read_text()
     assert "writes a folder" in srmgap("export", "--format", "triton", "-o", "mine.onnx").err
+
+
+@pytest.mark.parametrize(("number", "library"), [(0, "cv2"), (1, "openvino")])
+def test_the_programs_in_the_docs_give_our_score(srmgap, detector, number, library):
+    pytest.importorskip(library)
+    page = (ROOT / "docs" / "other-tools.md").read_text()
+    command, program = re.findall(r"srmgap (.*)\n```\n\n```python\n([^`]*)", page)[number]
+    assert srmgap(*shlex.split(command)).status == 0
+    Path("samples").symlink_to(SAMPLES)
+    expected = detector.predict(SPLICED).scores["network"]
+    assert float(python(program)) == pytest.approx(expected, abs=1e-4)
