@@ -148,7 +148,9 @@ def test_standard_input_takes_raw_frames_video_and_pictures(srmgap, monkeypatch)
     def piped(content, *options):
         monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BytesIO(content)))
         outcome = srmgap("predict", "-", "--json", *options, *NO_SLOWER_CHECKS)
-        return outcome.status, [record.get("tampered", "error") for record in outcome.records]
+        return outcome.status, [
+            record.get("tampered", "error") for record in outcome.records if "event" not in record
+        ]
 
     frames = incident(1, 1, 0)
     raw = b"".join(cv2.cvtColor(frame, cv2.COLOR_BGR2YUV_I420).tobytes() for frame in frames)

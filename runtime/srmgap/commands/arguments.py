@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from srmgap.backends.registry import BACKENDS
-from srmgap.checks.registry import SLOWER_CHECKS
+from srmgap.checks.registry import SLOWER_CHECKS, optional_checks
 from srmgap.commands.process import tune_for_judging
 from srmgap.detector import Detector
 from srmgap.frames.coverage import Box
+from srmgap.model.file import SHIPPED_MODELS
 
 MODEL_HELP = "an ONNX file from srmgap, or camera, for video alone (default: the shipped model)"
 
@@ -38,6 +39,14 @@ def size(text: str) -> tuple[int, int]:
     return width, height
 
 
+def address(text: str) -> tuple[str, int]:
+    """[HOST:]PORT. With no host, only this machine can connect."""
+    host, _, port = text.rpartition(":")
+    if not (port.isdecimal() and 0 < int(port) < 65536):
+        raise argparse.ArgumentTypeError(f"{text} is not PORT or HOST:PORT")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
 def box(text: str) -> Box:
     try:
         left, top, right, bottom = map(int, text.split(","))
@@ -52,7 +61,7 @@ def box_or_mask(text: str) -> Box | Path:
 
 def model(text: str) -> Path | str:
     """A shipped model's name stays text, so that `./camera` can still name a file."""
-    return text if text == "camera" else Path(text)
+    return text if text in SHIPPED_MODELS else Path(text)
 
 
 def add_detector_options(parser: argparse.ArgumentParser, threshold: bool = True) -> None:
@@ -71,12 +80,15 @@ def add_detector_options(parser: argparse.ArgumentParser, threshold: bool = True
 
 
 def add_check_switches(add: Callable[..., Any]) -> None:
-    for check in SLOWER_CHECKS:
+    for check in optional_checks():
+        is_sampled = check in SLOWER_CHECKS and getattr(check, "reads_pixels", True)
+        when = (
+            " in every frame, or in none (default: in pictures, and about once a second in video)"
+        )
         add(
             f"--{check.name.replace('_', '-')}",
             action=argparse.BooleanOptionalAction,
-            help=f"look for {check.looks_for} in every frame, or in none "
-            "(default: in pictures, and about once a second in video)",
+            help=f"look for {check.looks_for}{when if is_sampled else ' (default: on)'}",
         )
 
 
@@ -89,7 +101,7 @@ def add_sampling_options(parser: argparse.ArgumentParser) -> None:
 def detector_options(args: argparse.Namespace) -> dict[str, Any]:
     """The arguments of `Detector` that were given."""
     names = ["model", "backend", "engine", "threads", "threshold", "ignore", "roi"]
-    names += [check.name for check in SLOWER_CHECKS]
+    names += [check.name for check in optional_checks()]
     return {name: value for name in names if (value := getattr(args, name, None)) is not None}
 
 

@@ -18,7 +18,7 @@ from srmgap.model.file import read_metadata, read_variant
 
 MODEL, FP16_GRAPH, CHECKPOINT = "an srmgap model", "an FP16 graph", "a checkpoint"
 ENGINE, PAGE, PLOT, JSON = "an engine", "a web page", "a plot", "a JSON file"
-ENGINE_DESCRIPTION = "an engine's description"
+ENGINE_DESCRIPTION, TABLE = "an engine's description", "a report in CSV"
 _LARGEST_MODEL = 16 << 20
 
 
@@ -125,6 +125,7 @@ _TESTS: dict[str, Callable[[Path], bool]] = {
     ENGINE_DESCRIPTION: _is_engine_description,
     JSON: _is_json,
     PAGE: lambda path: _head(path, 14).lower() == b"<!doctype html",
+    TABLE: lambda path: _head(path, 100).replace(b'"', b"").find(b"source,verdict,score,") >= 0,
     PLOT: lambda path: b"matplotlib" in _head(path, 1 << 20).lower(),
     ENGINE: _is_engine,
 }

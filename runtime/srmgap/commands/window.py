@@ -27,7 +27,9 @@ class Window:
         self._root.protocol("WM_DELETE_WINDOW", stop.set)
         self._root.bind("<Key>", lambda key: self._on_key(key.keysym))
 
-    def show(self, result: Result) -> None:
+    def show(self, result: object) -> None:
+        if not isinstance(result, Result):
+            return
         canvas = result.plot()
         screen = self._root.winfo_screenwidth(), self._root.winfo_screenheight()
         scale = min(0.9 * screen[0] / canvas.shape[1], 0.9 * screen[1] / len(canvas))

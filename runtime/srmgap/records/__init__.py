@@ -1,1 +1,1 @@
-"""From results to records: printing aside, all that `srmgap predict` does with a verdict."""
+"""Making, saving and reading the records of `srmgap predict`, and what is saved beside them."""

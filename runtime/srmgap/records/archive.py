@@ -1,163 +1,271 @@
 """`--output`: a file of records from which a killed run goes on, losing and repeating nothing.
 
-Records are appended in order, so only the last source in the file can be unfinished. A source
-with pages, frames or an error is finished by an `end` record. Any other has only one record.
+Records are appended in order. A file with pages, frames or an error is finished by an `end`
+record, and any other has only one record. A file that is judged again first gets a `judged_again`
+record, which voids its earlier ones. The run ends by writing the archive anew without those.
 """
 
 import json
 import os
-import sqlite3
-import sys
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, NamedTuple
 
-from srmgap.errors import UsageError
-from srmgap.sources import discovery
-from srmgap.sources.discovery import Entry
+import filelock
+
+from srmgap.errors import SrmgapError, UsageError
+from srmgap.records import entries, shapes
+from srmgap.records.ledger import Judged, Ledger, Stamp, stamp_of
+from srmgap.records.reading import UTF16_MARKS, current_records, line_of, name_of, records_in
+from srmgap.sources.discovery import Entry, Found
 from srmgap.system.files import replacing
+from srmgap.system.text import HIDDEN
 from srmgap.verdict.values import Record
 
-_END, _OPTIONS = "end", "options"
+# The default model of each earlier release. An upgrade must not end the archives that they began.
+EARLIER_DEFAULT_MODELS = ("962191c621a0096de1ba9595c0db33a68abeb792bb0e16768d0b267d8302c539",)
+_KEYS_OF_A_PART = frozenset(("attachment", "page", "picture", "frame", "frames", "error"))
 
 
-def files_of(sources: Iterable[str | Path]) -> Iterator[Entry]:
-    for source in sources:
-        yield from discovery.find(os.fspath(source))
+class _Awaited(NamedTuple):
+    """A file whose records are still to come."""
+
+    stamp: Stamp
+    earlier: Judged | None
+    has_changed: bool
 
 
-def read_records(path: Path) -> Iterator[tuple[Record, int]]:
-    """Each record, and where its line ends. A last line that was cut off is left out."""
-    end = 0
-    with path.open("rb") as file:
-        for number, line in enumerate(file, 1):
-            end += len(line)
-            if not line.strip():
-                continue
-            try:
-                record = json.loads(line)
-                if not isinstance(record, dict) or "source" not in record:
-                    raise ValueError
-            except ValueError:
-                if line.endswith(b"\n") or not line.startswith(b'{"'[: len(line)]):
-                    raise UsageError(f"{path}, line {number}: not a record of srmgap's") from None
-                return
-            yield record, end
+class Archive:
+    """Ask `verdicts_held` about each file, `add` the records of those it lacks, and `finish`."""
 
-
-class RecordFile:
-    """Read `earlier` to its end first: that is how it learns what is done."""
-
-    def __init__(self, path: Path, model: str, options: dict[str, Any]) -> None:
-        """`options` are those that decide the records. One file holds those of one set."""
-        path.parent.mkdir(parents=True, exist_ok=True)
-        self._path, self._model = path, model
+    def __init__(
+        self,
+        path: Path,
+        models: Collection[str],
+        options: dict[str, Any],
+        retry: bool,
+        stop: threading.Event,
+    ) -> None:
+        """One archive holds the verdicts of `models` under one set of `options`."""
+        self._path, self._models, self._retry, self._stop = path, models, retry, stop
         self._options = json.loads(json.dumps(options, default=str))
-        self._file = _open_alone(path)
-        # A temporary table on disk, so that memory stays flat over millions of names.
-        self._names = sqlite3.connect("", check_same_thread=False)
-        self._names.execute("create table seen (name blob primary key) without rowid")
-        self._unfinished: str | None = None
+        self._awaited: dict[str, list[_Awaited]] = {}
+        self._source: str | None = None  # whose records are being added
+        self._stamp: Stamp | None = None
+        self._needs_end = self._needs_rewriting = False
+        self._unfinished_from: int | None = None  # where the last file begins, if it has no end
+        if path.exists() and not path.is_file():
+            raise UsageError(f"{path} is not a file; name one for the records")
+        with ExitStack() as stack:
+            self._ledger = Ledger()
+            stack.callback(self._ledger.close)
+            stack.enter_context(self._locked())
+            self._file = stack.enter_context(path.open("ab+", buffering=0))
+            self._resume()
+            self._held = stack.pop_all()
 
-    def earlier(self) -> Iterator[Record]:
-        """The records of finished sources. An unfinished one's are dropped from the file."""
-        whole = 0
-        for record, end in self._checked_records():
-            whole = whole if _needs_end(record) else end
-        for record, end in read_records(self._path):
-            if end > whole:
-                break
-            if record.get("event") != _OPTIONS:
-                self._is_new(record["source"])
-                yield record
-        self._file.truncate(whole)
-        self._file.seek(max(whole - 1, 0))
-        if self._file.read(1) not in (b"", b"\n"):
-            self._file.write(b"\n")
-        if self._options and not whole:
-            self._write({"event": _OPTIONS, "source": None, _OPTIONS: self._options})
+    def leave_out(self, path: Path) -> None:
+        """What the run itself writes may lie in a folder that it judges."""
+        for name in (str(path), os.path.realpath(path)):
+            self._ledger.is_first_meeting(name)
 
-    def forget_failures(self) -> list[str]:
-        """Drop every record of each source that gave an error, and name those sources."""
-        failed = dict.fromkeys(r["source"] for r, _ in self._checked_records() if "error" in r)
-        if failed:
-            with closing(self._file):
-                with replacing(self._path.resolve()) as draft:
-                    for record, _ in read_records(self._path):
-                        if record["source"] not in failed:
-                            draft.write(_line(record))
-                    if sys.platform == "win32":  # where an open file cannot be replaced
-                        self._file.close()
-                self._file = _open_alone(self._path)
-        return list(failed)
+    def sources_to_retry(self) -> list[Path]:
+        """With `retry`, all that gave an error; and any folder or glob that now has files."""
+        names = []
+        for judged in self._ledger.failures():
+            name = judged.source if _is_path_of(judged) else judged.name
+            is_due = self._retry
+            if HIDDEN in name:
+                continue
+            if not (judged.stamp and judged.stamp["size"]):
+                first = next(filter(entries.counts, entries.files_of(name)))
+                if first.source != name:  # its files' records take the place of its own
+                    self._void(judged, has_changed=False)
+                    self._ledger.forget(judged.name)
+                    is_due = True
+            names += [Path(name)] * is_due
+        return names
 
-    def missing(self, entries: Iterable[Entry]) -> Iterator[Entry]:
-        self._is_new(str(self._path))
-        for entry in entries:
-            if self._is_new(entry.source):
-                yield entry
+    def verdicts_held(self, entry: Entry) -> int | None:
+        """How many the archive has of this file as it is now, or None if it must be judged."""
+        is_first = self._ledger.is_first_meeting(entry.source)
+        if not is_first and HIDDEN not in entry.source:  # names may differ only in their secrets
+            return 0
+        stamp, has_changed = stamp_of(entry.source, isinstance(entry, Found)), False
+        if earlier := self._ledger.get(entry.source):
+            has_changed = not earlier.is_of(stamp)
+            if earlier.is_finished and not (has_changed or (self._retry and earlier.has_failed)):
+                if not earlier.stamp:  # so that it need not be hashed at every run
+                    earlier.stamp, self._needs_rewriting = stamp, True
+                    self._ledger.put(earlier)
+                return earlier.verdicts
+        awaited = _Awaited(stamp, earlier if is_first else None, has_changed)
+        self._awaited.setdefault(entry.source, []).append(awaited)
+        return None
 
     def add(self, record: Record) -> None:
-        if record.get("event") == "status":
+        """The `file` of a live source's records is null."""
+        if record.get("event") == shapes.STATUS:
             return
-        if record["source"] != self._unfinished:
-            self.end_file()
-        self._unfinished = record["source"] if _needs_end(record) else None
+        if record["source"] != self._source:
+            self._end_file()
+            self._begin_file(record["source"])
+        record = shapes.dated(record) | {"file": self._stamp}
+        self._needs_end = _needs_end(record)
         self._write(record)
 
-    def end_file(self) -> None:
-        if self._unfinished is not None:
-            self._write({"event": _END, "source": self._unfinished})
-        self._unfinished = None
+    def finish(self) -> None:
+        self._end_file()
+        if self._stop.is_set():
+            self._write({"event": shapes.STOPPED, "source": None})
+        elif self._needs_rewriting:
+            self._rewrite()
 
     def close(self) -> None:
-        self._names.close()
-        with self._file:
-            os.fsync(self._file.fileno())
+        with self._held, self._writing():
+            if not self._file.closed:
+                os.fsync(self._file.fileno())
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """The lock has a file of its own, since rewriting the archive replaces its file."""
+        target = self._path.resolve()
+        lock = target.with_name(f".{target.name[-50:]}.lock")
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        for path in (self._path, lock, self._path.with_name(lock.name)):
+            self.leave_out(path)
+        try:
+            held = filelock.FileLock(lock).acquire(blocking=False)
+        except filelock.Timeout:
+            raise UsageError(f"another run is writing {self._path}") from None
+        with held:
+            yield
+
+    def _resume(self) -> None:
+        """Learn what is done, and drop what follows the last whole record."""
+        whole = 0
+        unfinished: Judged | None = None
+        is_after_hole = False
+        for record, end in self._checked_records():
+            event = record.get("event")
+            if event in (shapes.HOLE, shapes.STOPPED):
+                is_after_hole |= event == shapes.HOLE
+                continue
+            if unfinished and (unfinished.name != name_of(record) or event == shapes.AGAIN):
+                self._ledger.put(unfinished)
+                unfinished = None
+            if event == shapes.AGAIN:
+                self._ledger.forget(record["source"])
+            elif _is_of_file(record):
+                judged = unfinished or Judged(
+                    record["source"], name_of(record), whole, record.get("file")
+                )
+                judged.sha256 = judged.sha256 or record.get("sha256")
+                judged.verdicts += shapes.verdicts_in(record)
+                judged.has_failed |= "error" in record
+                unfinished = judged if _needs_end(record) else None
+                if not unfinished:
+                    # Some of its pages or frames may have been in the hole.
+                    judged.is_finished = not (is_after_hole and event == shapes.END)
+                    self._ledger.put(judged)
+            self._needs_rewriting |= is_after_hole or event == shapes.AGAIN
+            whole, is_after_hole = end, is_after_hole and bool(unfinished)
+        if unfinished:
+            self._ledger.put(unfinished)
+            self._unfinished_from = unfinished.start
+        self._cut_at(whole)
+        if self._options and not whole:
+            self._write({"event": shapes.OPTIONS, "source": None, shapes.OPTIONS: self._options})
+            os.fsync(self._file.fileno())  # no power cut may part the records from their options
 
     def _checked_records(self) -> Iterator[tuple[Record, int]]:
-        for number, (record, end) in enumerate(read_records(self._path)):
-            if record.get("model", self._model) != self._model:
-                raise UsageError(f"{self._path} was made with another model; name another file")
-            if not number and (options := record.get(_OPTIONS, {})) != self._options:
-                raise UsageError(
-                    f"{self._path} was made with other options ({_shown(options)}, not "
-                    f"{_shown(self._options)}); give the same, or name another file"
-                )
-            yield record, end
+        with self._path.open("rb") as file:
+            if file.peek(2)[:2] in UTF16_MARKS:
+                raise UsageError(f"{self._path} is in UTF-16; save it as UTF-8 to add to it")
+            options = None
+            for record, end in records_in(file, self._path):
+                model = (record.get("most_suspect") or record).get("model")
+                if model and model not in self._models and _is_of_file(record):
+                    raise UsageError(f"{self._path} was made with another model; name another file")
+                if options is None and record.get("event") not in (shapes.HOLE, shapes.STOPPED):
+                    options = record["options"] if record.get("event") == shapes.OPTIONS else {}
+                    if options != self._options:
+                        raise UsageError(
+                            f"{self._path} was made with other options ({shapes.shown(options)}, "
+                            f"not {shapes.shown(self._options)}); "
+                            "give the same, or name another file"
+                        )
+                yield record, end
+
+    def _begin_file(self, source: str) -> None:
+        awaited, *namesakes = self._awaited.pop(source, None) or [None]
+        if namesakes:
+            self._awaited[source] = namesakes
+        self._source, self._stamp = source, awaited.stamp if awaited else None
+        if awaited and awaited.earlier:
+            if awaited.earlier.start == self._unfinished_from and not awaited.has_changed:
+                self._cut_at(awaited.earlier.start)  # the usual resume, which needs no rewriting
+            else:
+                self._void(awaited.earlier, awaited.has_changed)
+
+    def _end_file(self) -> None:
+        if self._needs_end and not self._stop.is_set():
+            self._write({"event": shapes.END, "source": self._source, "file": self._stamp})
+        self._needs_end = False
+
+    def _void(self, earlier: Judged, has_changed: bool) -> None:
+        self._needs_rewriting = True
+        self._write({"event": shapes.AGAIN, "source": earlier.name, "has_changed": has_changed})
+
+    def _rewrite(self) -> None:
+        with self._writing(), replacing(self._path.resolve()) as draft:
+            for record in current_records(self._path):
+                if record.get("event") in (shapes.HOLE, shapes.STOPPED):
+                    continue
+                if "file" not in record and _is_of_file(record):
+                    earlier = self._ledger.get(record["source"])
+                    if earlier and earlier.stamp and earlier.name == record["source"]:
+                        record["file"] = earlier.stamp
+                draft.write(line_of(record))
+            self._file.close()  # Windows replaces no open file
+
+    def _cut_at(self, size: int) -> None:
+        with self._writing():
+            self._file.truncate(size)
+            self._file.seek(max(size - 1, 0))
+            if self._file.read(1) not in (b"", b"\n"):
+                self._file.write(b"\n")
 
     def _write(self, record: Record) -> None:
-        line = memoryview(_line(record))
-        while line:  # a disk that fills up takes part of a line before it says so
-            line = line[self._file.write(line) :]
+        line, self._unfinished_from = memoryview(line_of(record)), None
+        with self._writing():
+            while line:  # a disk that fills up takes part of a line before it says so
+                line = line[self._file.write(line) :]
 
-    def _is_new(self, name: str) -> bool:
-        key = os.fsencode(os.path.abspath(name))
-        return bool(self._names.execute("insert or ignore into seen values (?)", [key]).rowcount)
-
-
-def _open_alone(path: Path) -> BinaryIO:
-    file = path.open("ab+", buffering=0)
-    if sys.platform != "win32":
-        import fcntl
-
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            file.close()
-            raise UsageError(f"another run is writing {path}") from None
-    return file
+            yield
+        except OSError as error:
+            raise SrmgapError(
+                f"cannot write {self._path}: {error.strerror or error}; "
+                "its records are kept, and the same command goes on from them"
+            ) from error
 
 
-def _line(record: Record) -> bytes:
-    return json.dumps(record).encode() + b"\n"
+def _is_of_file(record: Record) -> bool:
+    """Not of a live source, nor of a file as it once was."""
+    is_current = record["source"] is not None and record.get("event") != shapes.SUPERSEDED
+    return is_current and record.get("file", True) is not None
 
 
-def _shown(options: dict[str, Any]) -> str:
-    return " ".join(f"{name}={value}" for name, value in options.items()) or "the defaults"
+def _is_path_of(judged: Judged) -> bool:
+    return os.path.abspath(judged.source) == os.path.abspath(judged.name)
 
 
 def _needs_end(record: Record) -> bool:
     """An error may concern one page, with more to come."""
-    return "page" in record or "frame" in record or "error" in record
+    is_part = not _KEYS_OF_A_PART.isdisjoint(record)
+    return is_part and _is_of_file(record)

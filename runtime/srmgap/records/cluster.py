@@ -3,88 +3,205 @@
 Every node needs srmgap, and must see the files and `--save`'s folder under the same paths.
 """
 
-import functools
+import hashlib
 import logging
 import os
-import pickle
 import threading
+import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
+import srmgap
 from srmgap.backends.registry import GPU_BACKENDS
 from srmgap.detector import Detector
 from srmgap.errors import SrmgapError, require
 from srmgap.model.file import Model
-from srmgap.records.job import Job
+from srmgap.records.job import Emit, Job
+from srmgap.records.shapes import STATUS
 from srmgap.sources.discovery import Entry
 from srmgap.verdict.values import Record
 
-_FILES_A_TASK, _TASKS_A_WORKER, _RETRIES = 8, 3, 3
+_FILES_A_BATCH, _BATCHES_A_WORKER, _MOST_DEATHS = 8, 3, 4
+_TICK_SECONDS = 0.25
+_SAME_EVERYWHERE = "every node needs the same versions of srmgap, Ray and Python"
+_Setup = tuple[Callable[[dict[str, Any]], Detector], dict[str, Any]]
 
 
-def run_on_cluster(
-    address: str,
-    open_detector: Callable[[dict[str, Any]], Detector],
-    options: dict[str, Any],
-    job: Job,
-    entries: Iterator[Entry],
-    emit: Callable[[Record], None],
-    stop: threading.Event,
-) -> None:
-    """Records come back in order. A task whose worker dies runs again on another."""
-    ray = require("ray", "--ray", "ray")
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    try:
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, ValueError) as error:
-        raise SrmgapError(f"cannot reach a Ray cluster at {address}") from error
-    try:
+@dataclass(eq=False)
+class _Batch:
+    entries: list[Entry]
+    deaths: int = 0  # of the workers that tried it
+    is_sent: bool = False
+    records: list[Record] | None = None
+
+
+class Cluster:
+    """Takes workers as the cluster frees them. Each keeps its processors and GPU until the end."""
+
+    def __init__(
+        self,
+        address: str,
+        open_detector: Callable[[dict[str, Any]], Detector],
+        options: dict[str, Any],
+        patience: float,
+        stop: threading.Event,
+    ) -> None:
+        """It waits `patience` seconds to connect, and as long whenever it has no worker."""
+        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        os.environ.setdefault("RAY_DISABLE_FAILURE_SIGNAL_HANDLER", "1")  # it takes SIGTERM
+        self._ray = require("ray", "--ray", "ray")
+        self._address, self._patience, self._stop = address, patience, stop
         threads = options.get("threads", 1)
-        settings = options | {"threads": threads, "model": Model.load(options.get("model"))}
-        shared = ray.put((pickle.dumps((open_detector, settings)), job, os.getcwd()))
         gpus = int(bool(options.get("engine")) or options.get("backend") in GPU_BACKENDS)
-        needs = {"num_cpus": threads, "num_gpus": gpus}
-        # With no limit on its calls, a worker keeps its detector from one task to the next.
-        task = ray.remote(**needs, max_retries=_RETRIES, max_calls=0)(_judge_files)
-        pending: deque[tuple[list[Entry], Any]] = deque()
-        while not stop.is_set():
-            room = _TASKS_A_WORKER * max(1, ray.cluster_resources().get("CPU", 1) // threads)
-            while len(pending) < room and (batch := list(islice(entries, _FILES_A_TASK))):
-                pending.append((batch, task.remote(shared, batch)))
-            if not pending:
+        self._needs = {"num_cpus": threads, "num_gpus": gpus}
+        settings = options | {"threads": threads, "model": Model.load(options.get("model"))}
+        self._setup = open_detector, settings
+        self._code = code_version()
+        self._starting: dict[Any, Any] = {}  # workers, by the answer that is awaited of each
+        self._busy: dict[Any, tuple[Any, _Batch]] = {}
+        self._idle: list[Any] = []
+        self._is_connected = self._connect()
+        self._kind = self._ray.remote(**self._needs)(_Worker)
+
+    def close(self) -> None:
+        if self._is_connected:
+            self._ray.shutdown()
+
+    def judge(self, job: Job, entries: Iterable[Entry], emit: Emit) -> None:
+        """Records come back in order. The files of a worker that dies go to others."""
+        line: deque[_Batch] = deque()
+        files, deadline = iter(entries), time.monotonic() + self._patience
+        while not self._stop.is_set():
+            room = _BATCHES_A_WORKER * (len(self._idle) + len(self._busy) + 1)
+            while len(line) < room and (some := list(islice(files, _FILES_A_BATCH))):
+                line.append(_Batch(some))
+            if not line:
                 return
-            if ray.wait([pending[0][1]], timeout=0.25)[0]:
-                batch, answer = pending.popleft()
-                try:
-                    records = ray.get(answer)
-                except ray.exceptions.RayTaskError as error:
-                    raise SrmgapError(f"a worker failed: {error.cause}") from error
-                except ray.exceptions.RayError:  # workers kept dying: find the file that does it
-                    records = [] if batch[1:] else [_killer(batch[0])]
-                    singly = batch[::-1] if batch[1:] else []
-                    pending.extendleft(([one], task.remote(shared, [one])) for one in singly)
-                for record in records:
+            self._hand_out(job, line)
+            if self._idle or self._busy:
+                deadline = time.monotonic() + self._patience
+            elif time.monotonic() > deadline:
+                raise SrmgapError(self._no_worker())
+            for answer in self._ray.wait([*self._starting, *self._busy], timeout=_TICK_SECONDS)[0]:
+                self._take(answer, line)
+                deadline = time.monotonic() + self._patience if answer in self._busy else deadline
+                self._busy.pop(answer, None)
+            while line and line[0].records is not None:
+                for record in line.popleft().records or ():
                     emit(record)
-    finally:
-        ray.shutdown()
+
+    def _connect(self) -> bool:
+        """On a thread, where Ray cannot take over our signals and we can give up on it."""
+        outcome: Future[Any] = Future()
+
+        def connect() -> None:
+            try:
+                quiet = {"logging_level": logging.CRITICAL, "log_to_driver": False}
+                outcome.set_result(self._ray.init(self._address, **quiet))
+            except Exception as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=connect, name="srmgap-ray", daemon=True).start()
+        deadline = time.monotonic() + self._patience
+        while not wait([outcome], _TICK_SECONDS).done:
+            if self._stop.is_set():
+                return False
+            if time.monotonic() > deadline:
+                raise SrmgapError(
+                    f"cannot reach a Ray cluster at {self._address} in {self._patience:g} s"
+                )
+        if error := outcome.exception():
+            said = " ".join(str(error).split())
+            if "mismatch" in said:
+                raise SrmgapError(f"{_SAME_EVERYWHERE}. {said}") from error
+            raise SrmgapError(f"cannot reach a Ray cluster at {self._address}: {said}") from error
+        return True
+
+    def _hand_out(self, job: Job, line: deque[_Batch]) -> None:
+        for batch in (batch for batch in line if not batch.is_sent):
+            if not self._idle:
+                # More are asked for than can start, so that a cluster that can grow does.
+                if len(self._starting) <= len(self._busy):
+                    worker = self._kind.remote()
+                    self._starting[worker.code_version.remote()] = worker
+                return
+            worker, batch.is_sent = self._idle.pop(), True
+            answer = worker.judge.remote(self._setup, os.getcwd(), job, batch.entries)
+            self._busy[answer] = worker, batch
+
+    def _take(self, answer: Any, line: deque[_Batch]) -> None:
+        errors = self._ray.exceptions
+        worker, batch = self._busy.get(answer) or (self._starting.pop(answer), None)
+        try:
+            value = self._ray.get(answer)
+        except errors.RayTaskError as error:
+            raise SrmgapError(f"a worker failed: {error.cause}") from error
+        except errors.RayError as error:
+            if getattr(error, "actor_init_failed", False):
+                cause = str(error).strip().splitlines()[-1]
+                raise SrmgapError(f"a worker cannot start: {cause}; {_SAME_EVERYWHERE}") from error
+            if batch:
+                _try_again(batch, line)
+            return
+        if batch:
+            batch.records = value
+        elif value != self._code:
+            raise SrmgapError(f"{_SAME_EVERYWHERE}: a worker has {value}, and this is {self._code}")
+        self._idle.append(worker)
+
+    def _no_worker(self) -> str:
+        free, owned = self._ray.available_resources(), self._ray.cluster_resources()
+        counts = (
+            f"{wanted} {kind} ({free.get(kind, 0):g} of {owned.get(kind, 0):g} are free)"
+            for kind, wanted in zip(("CPU", "GPU"), self._needs.values(), strict=True)
+            if wanted
+        )
+        return (
+            f"the Ray cluster had no free worker for {self._patience:g} s: one needs "
+            f"{' and '.join(counts)} on one node; --wait sets how long to wait"
+        )
 
 
-def _judge_files(shared: tuple[bytes, Job, str], entries: list[Entry]) -> list[Record]:
-    settings, job, folder = shared
-    os.chdir(folder if os.path.isdir(folder) else os.curdir)  # for relative paths
-    records: list[Record] = []
-    job.run(_detector(settings), entries, records.append)
-    return [record for record in records if record.get("event") != "status"]
+def _try_again(batch: _Batch, line: deque[_Batch]) -> None:
+    """One file at a time, to find any that kills its worker."""
+    place = line.index(batch)
+    del line[place]
+    for entry in reversed(batch.entries):
+        single = _Batch([entry], batch.deaths + 1)
+        if single.deaths == _MOST_DEATHS:
+            error = f"{entry.source}: every worker that tried it died"
+            single.is_sent, single.records = True, [{"source": entry.source, "error": error}]
+        line.insert(place, single)
 
 
-@functools.lru_cache(maxsize=1)
-def _detector(settings: bytes) -> Detector:
-    open_detector, options = pickle.loads(settings)
-    detector: Detector = open_detector(options)
-    return detector
+def code_version() -> str:
+    """Two checkouts of one release may judge differently, so the code itself is compared."""
+    paths = sorted(Path(srmgap.__file__).parent.rglob("*.py"))
+    digest = hashlib.sha256("".join(path.read_text("utf-8") for path in paths).encode())
+    return f"srmgap {srmgap.__version__} ({digest.hexdigest()[:12]})"
 
 
-def _killer(entry: Entry) -> Record:
-    return {"source": entry.source, "error": f"{entry.source}: every worker that tried it died"}
+class _Worker:
+    def __init__(self) -> None:
+        import ray
+
+        if not ray.get_gpu_ids():  # Ray hides the other GPUs only from a worker that has one
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        self._detector: Detector | None = None
+
+    def code_version(self) -> str:
+        return code_version()
+
+    def judge(self, setup: _Setup, folder: str, job: Job, entries: list[Entry]) -> list[Record]:
+        os.chdir(folder if os.path.isdir(folder) else os.curdir)  # for relative paths
+        if self._detector is None:
+            open_detector, options = setup
+            self._detector = open_detector(options)
+        records: list[Record] = []
+        job.run(self._detector, entries, records.append)
+        return [record for record in records if record.get("event") != STATUS]

@@ -1,20 +1,24 @@
-"""From a detector's stream to the records that `srmgap predict` prints and saves."""
+"""From a detector's events to the records that `srmgap predict` prints and saves."""
 
 import dataclasses
 import threading
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from srmgap.detector import Detector
-from srmgap.errors import InputError
-from srmgap.frames.lanes import ForEachVideo
-from srmgap.sources.events import Status
-from srmgap.verdict.alarm import Alarm
-from srmgap.verdict.result import Result
+from srmgap.records.shapes import PASSED_OVER, STATUS, VIDEO_END
+from srmgap.records.tally import Tally, VideoKey, video_of
+from srmgap.sources.events import Failure, PassedOver, Status
+from srmgap.streaming import Outcome
 from srmgap.verdict.values import Record
+
+Emit = Callable[[Record], None]
+Watcher = Callable[[Outcome], None]
+Judge = Callable[["Job", Iterable[Any], Emit], None]  # runs a job on sources, here or elsewhere
 
 
 @dataclass(frozen=True)
@@ -27,52 +31,59 @@ class Saving:
     seconds_before: float
 
 
-@dataclass
+@dataclass(frozen=True)
 class Job:
     """All that turns sources into records. It can be sent to another process."""
 
-    streaming: dict[str, Any] = field(default_factory=dict)  # arguments of `Detector.stream`
+    streaming: dict[str, Any] = field(default_factory=dict)  # arguments of `Detector.events`
     saving: Saving | None = None
+    alarms_only: bool = False
 
     def run(
         self,
         detector: Detector,
         sources: Any,
-        emit: Callable[[Record], None],
+        emit: Emit,
         stop: threading.Event | None = None,
-        show: Callable[[Result], None] | None = None,
+        watchers: Sequence[Watcher] = (),
     ) -> None:
-        """Give `emit` each record as it comes about."""
-
-        def on_error(source: str, error: InputError) -> None:
-            emit({"source": source, "error": str(error)})
-
-        def on_status(status: Status) -> None:
-            emit({"event": "status", **dataclasses.asdict(status)})
-
-        def on_pass(source: str, reason: str) -> None:
-            emit({"event": "passed_over", "source": source, "reason": reason})
-
-        alarms = ForEachVideo(lambda _: Alarm())
+        """Give `emit` each record as it comes about, and then the watchers its event."""
+        emit = _without_frames(emit) if self.alarms_only else emit
         with ExitStack() as stack:
             saver = None
             if self.saving:
                 from srmgap.records.saving import Saver
 
                 saver = stack.enter_context(closing(Saver(*dataclasses.astuple(self.saving))))
-            results = detector.stream(
-                sources, on_error=on_error, on_status=on_status, stop=stop, on_pass=on_pass,
-                **self.streaming,
-            )  # fmt: skip
-            for result in stack.enter_context(closing(results)):
-                record, event, is_alarmed = result.to_dict(), None, False
-                if result.frame is not None:
-                    alarm = alarms.of(result.origin)
-                    event, is_alarmed = alarm.update(result), alarm.active
-                if saver and (overlay := saver.add(result, is_alarmed)):
-                    record["overlay"] = str(overlay)
-                emit(record)
-                if event:
-                    emit(dataclasses.asdict(event))
-                if show:
-                    show(result)
+            events = detector.events(sources, stop=stop, **self.streaming)
+            for event in stack.enter_context(closing(events)):
+                emit(_record_of(event) | (saver.add(event) if saver else {}))
+                for watch in watchers:
+                    watch(event)
+
+
+def _record_of(event: Outcome) -> Record:
+    match event:
+        case Failure():
+            return {"source": event.source, "error": str(event.error)}
+        case PassedOver():
+            return {"event": PASSED_OVER, **dataclasses.asdict(event)}
+        case Status():
+            return {"event": STATUS, **dataclasses.asdict(event)}
+        case _:
+            return event.to_dict()
+
+
+def _without_frames(emit: Emit) -> Emit:
+    """A video's end then sums its frames up, so that a report can still be made."""
+    tallies: defaultdict[VideoKey, Tally] = defaultdict(Tally)
+
+    def filtered(record: Record) -> None:
+        if "verdict" in record and "frame" in record:
+            tallies[video_of(record)].add_frame(record)
+        elif record.get("event") == VIDEO_END:
+            emit(record | tallies.pop(video_of(record), Tally()).to_dict())
+        elif record.get("event") != STATUS:
+            emit(record)
+
+    return filtered

@@ -7,23 +7,50 @@ import re
 from collections import deque
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from fractions import Fraction
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import cv2
-import numpy as np
 
 from srmgap.errors import SrmgapError
 from srmgap.frames.frame import Origin
+from srmgap.records.tally import VideoKey
 from srmgap.sources.discovery import OVERLAY_LIST
+from srmgap.sources.events import VideoEnd
+from srmgap.streaming import Outcome
+from srmgap.verdict.alarm import START, AlarmEvent
 from srmgap.verdict.result import Result
+from srmgap.verdict.values import TAMPERED, Record
 
-_CLOCK = Fraction(1, 90000)
+if TYPE_CHECKING:
+    from srmgap.records.clips import Clip
+
+_LONGEST_JPEG_SIDE = 65500
+_MOST_KEPT_A_SECOND = 250  # bounds memory where a video's clock stands still
+
+
+class _Kept(NamedTuple):
+    """An annotated frame, as JPEG, since five seconds of 1080p would take a gigabyte."""
+
+    origin: Origin
+    jpeg: Any
+    score: float
+
+
+@dataclass
+class _Video:
+    recent: deque[_Kept]
+    clip: "Clip | None" = None
+    shows_tampering: bool = False  # whether a clip of it does
+    strongest_hit: _Kept | None = None
 
 
 class Saver:
-    """With `only_flagged`, a video gives a clip for each alarm, from `seconds_before` it."""
+    """With `only_flagged`, a video gives a clip for each alarm, from `seconds_before` it.
+
+    One whose tampered frames were too few for an alarm gives the most suspect as a picture.
+    """
 
     def __init__(
         self, folder: Path, sources: Sequence[str], only_flagged: bool, seconds_before: float
@@ -31,59 +58,98 @@ class Saver:
         folder.mkdir(parents=True, exist_ok=True)
         self._folder, self._only_flagged, self._before = folder, only_flagged, seconds_before
         self._roots = [Path(source) for source in sources if os.path.isdir(source)]
-        self._videos: dict[str | None, _Video] = {}  # by lane, as are the recent frames
-        self._recent: dict[str | None, deque[tuple[Origin, Any]]] = {}
+        self._videos: dict[VideoKey, _Video] = {}
 
-    def add(self, result: Result, is_alarmed: bool) -> Path | None:
-        """Gives the file that this result went into."""
+    def add(self, event: Outcome) -> Record:
+        """Gives what the event's record must say of the file that it went into."""
+        key, path = "overlay", None
         try:
-            if result.frame is not None:
-                return self._add_frame(result, is_alarmed)
-            if result.width and (result.tampered or not self._only_flagged):
-                return self._add_picture(result)
+            match event:
+                case Result(frame=None):
+                    path = self._add_picture(event)
+                case Result():
+                    path = self._add_frame(event)
+                case AlarmEvent() if event.event == START:
+                    key, path = "clip", self._clip_of(event)
+                case VideoEnd() if event.video in self._videos:
+                    path = self._end(self._videos.pop(event.video))
         except OSError as error:
             raise SrmgapError(f"cannot save in {self._folder}: {error.strerror}") from error
-        return None
+        return {key: str(path)} if path else {}
 
     def close(self) -> None:
         with ExitStack() as stack:
             while self._videos:
-                stack.callback(self._videos.popitem()[1].close)
+                if clip := self._videos.popitem()[1].clip:
+                    stack.callback(clip.close)
 
-    def _add_picture(self, result: Result) -> Path:
+    def _add_picture(self, result: Result) -> Path | None:
+        if self._only_flagged and not result.tampered:
+            return None
+        if not (result.width or result.tampered):
+            return None
         picture = result.plot()
-        suffix = ".jpg" if max(picture.shape) < 65500 else ".png"  # JPEG's limit
-        path, file = self._create(result.origin, suffix)
+        suffix = ".jpg" if max(picture.shape) < _LONGEST_JPEG_SIDE else ".png"
+        return self._write(result.origin, suffix, cv2.imencode(suffix, picture)[1])
+
+    def _add_frame(self, result: Result) -> Path | None:
+        most = round(min(self._before, 1e6) * _MOST_KEPT_A_SECOND) + 1
+        video = self._videos.setdefault(result.video, _Video(deque(maxlen=most)))
+        origin, recent = result.origin, video.recent
+        while recent and abs((origin.time or 0) - (recent[0].origin.time or 0)) > self._before:
+            recent.popleft()
+        if TAMPERED in result.alarmed or not self._only_flagged:
+            video.clip = video.clip or self._begin_clip(recent, origin, result.width, result.height)
+            video.clip.add(result.plot(), origin.time or 0)
+            video.shows_tampering = True
+            recent.clear()
+            return video.clip.path
+        if clip := video.clip:
+            video.clip = None
+            clip.close()
+        recent.append(_Kept(origin, cv2.imencode(".jpg", result.plot())[1], result.score))
+        hit = video.strongest_hit
+        if result.tampered and not (hit and hit.score >= result.score):
+            video.strongest_hit = recent[-1]
+        return None
+
+    def _clip_of(self, alarm: AlarmEvent) -> Path | None:
+        """A feed may stay frozen, blank or lost for hours, so such a clip ends at its alarm."""
+        video = self._videos.get(alarm.video)
+        if video and video.clip:
+            return video.clip.path
+        if not (video and video.recent):
+            return None
+        last = video.recent[-1]
+        height, width = cv2.imdecode(last.jpeg, cv2.IMREAD_GRAYSCALE).shape[:2]
+        clip = self._begin_clip(video.recent, last.origin, width, height)
+        clip.close()
+        return clip.path
+
+    def _begin_clip(self, kept: deque[_Kept], origin: Origin, width: int, height: int) -> "Clip":
+        from srmgap.records.clips import Clip
+
+        clip = Clip(*self._create(origin, ".mp4"), width, height, origin.pixel_aspect)
+        for frame in kept:
+            clip.add(cv2.imdecode(frame.jpeg, cv2.IMREAD_COLOR), frame.origin.time or 0)
+        return clip
+
+    def _end(self, video: _Video) -> Path | None:
+        if video.clip:
+            video.clip.close()
+        if video.strongest_hit and not video.shows_tampering:
+            return self._write(video.strongest_hit.origin, ".jpg", video.strongest_hit.jpeg)
+        return None
+
+    def _write(self, origin: Origin, suffix: str, content: Any) -> Path:
+        path, file = self._create(origin, suffix)
         try:
             with file:
-                file.write(cv2.imencode(suffix, picture)[1].data)
+                file.write(content.data)
         except OSError:
             path.unlink()
             raise
         return path
-
-    def _add_frame(self, result: Result, is_alarmed: bool) -> Path | None:
-        origin, is_wanted = result.origin, is_alarmed or not self._only_flagged
-        video = self._videos.get(origin.lane)
-        if video and not (is_wanted and origin.follows(video.last)):
-            self._videos.pop(origin.lane).close()
-        recent = self._recent.setdefault(origin.lane, deque())
-        while recent and not (
-            origin.follows(recent[0][0])
-            and (origin.time or 0) - (recent[0][0].time or 0) <= self._before
-        ):
-            recent.popleft()
-        if not is_wanted:  # as JPEG, since five seconds of 1080p would take a gigabyte
-            recent.append((origin, cv2.imencode(".jpg", result.plot())[1]))
-            return None
-        if origin.lane not in self._videos:
-            self._videos[origin.lane] = _Video(*self._create(origin, ".mp4"), result)
-        video = self._videos[origin.lane]
-        while recent:
-            earlier, packed = recent.popleft()
-            video.add(cv2.imdecode(packed, cv2.IMREAD_COLOR), earlier)
-        video.add(result.plot(), origin)
-        return video.path
 
     def _create(self, origin: Origin, suffix: str) -> tuple[Path, BinaryIO]:
         source, folder = Path(str(origin.source)), self._folder
@@ -91,6 +157,8 @@ class Saver:
             name, folder = source.name, folder / self._mirrored(source.parent)
         else:
             name = re.sub(r"\W+", "-", str(origin.source)).strip("-") or "input"
+        if attachment := vars(origin).get("attachment"):
+            name += "." + re.sub(r"[^\w.]+", "-", attachment)
         name = name.encode(errors="replace")[:200].decode(errors="ignore")
         for key in ("page", "picture", "track"):
             name += f".{key}{getattr(origin, key)}" if getattr(origin, key) else ""
@@ -113,61 +181,3 @@ class Saver:
                     root.resolve().name if self._roots[1:] else "", parent.relative_to(root)
                 )
         return Path()
-
-
-class _Video:
-    """Fragmented MP4, which plays up to its last fragment even after a power cut."""
-
-    def __init__(self, path: Path, file: BinaryIO, first: Result) -> None:
-        import av
-
-        self.path, self.last, self._file = path, first.origin, file
-        self._began: float | None = None
-        self._last_tick = -1
-        options = {"movflags": "frag_keyframe+empty_moov+default_base_moof"}
-        self._container = av.open(file, "w", "mp4", container_options=options)
-        quick = {"preset": "ultrafast", "tune": "zerolatency", "crf": "23", "g": "50"}
-        self._stream: Any = self._container.add_stream("libx264", 25, quick)
-        self._size = first.width + first.width % 2, first.height + first.height % 2
-        codec = self._stream.codec_context
-        codec.width, codec.height = self._size
-        codec.sample_aspect_ratio = Fraction(first.origin.pixel_aspect).limit_denominator(1000)
-        codec.time_base = self._stream.time_base = _CLOCK
-        codec.thread_count = 1
-
-    def add(self, picture: Any, origin: Origin) -> None:
-        import av
-
-        planes = cv2.cvtColor(self._fitted(picture), cv2.COLOR_BGR2YUV_I420)
-        frame = av.VideoFrame.from_ndarray(np.asarray(planes), "yuv420p")
-        self.last, seconds = origin, origin.time or 0
-        self._began = seconds if self._began is None else self._began
-        self._last_tick = max(self._last_tick + 1, round((seconds - self._began) / _CLOCK))
-        frame.pts, frame.time_base = self._last_tick, _CLOCK
-        self._mux(frame)
-
-    def close(self) -> None:
-        import av
-
-        try:
-            with self._file, self._container:
-                self._mux(None)
-        except (av.FFmpegError, OSError) as error:
-            raise SrmgapError(f"cannot finish {self.path}: {error.strerror}") from error
-
-    def _mux(self, frame: Any) -> None:
-        import av
-
-        try:
-            self._container.mux(self._stream.encode(frame))
-        except av.FFmpegError as error:
-            raise OSError(error.errno, error.strerror) from error
-
-    def _fitted(self, picture: Any) -> Any:
-        """A file has one size: a stream that changes its own is letterboxed."""
-        width, height = self._size
-        scale = min(width / picture.shape[1], height / picture.shape[0])
-        if not (0 <= width - picture.shape[1] <= 1 and 0 <= height - picture.shape[0] <= 1):
-            picture = cv2.resize(picture, None, fx=scale, fy=scale)[:height, :width]
-        spare = height - picture.shape[0], width - picture.shape[1]
-        return cv2.copyMakeBorder(picture, 0, spare[0], 0, spare[1], cv2.BORDER_CONSTANT)

@@ -2,8 +2,9 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -11,8 +12,11 @@ PathLike = str | os.PathLike[str]
 
 
 def write_atomically(path: PathLike, content: bytes) -> None:
-    with replacing(path) as file:
-        file.write(content)
+    try:
+        with replacing(path) as file:
+            file.write(content)
+    except OSError as error:  # which would name the draft, or nothing
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
 
 
 @contextmanager
@@ -23,6 +27,8 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
     draft = target.with_name(f".{os.urandom(8).hex()}.part")
     try:
         with draft.open("xb") as file:
+            with suppress(OSError):  # what was private stays so
+                shutil.copymode(target, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())
