@@ -20,7 +20,12 @@ SCENE = np.ascontiguousarray(read_picture(GENUINE)[100:228, 200:360])
 BLACK = np.zeros_like(SCENE)
 # Key frames that are coarser than the rest, so that the encoder polishes each one again.
 POLISHING = {"qp": "16", "x264-params": "ipratio=0.3"}
-RNG = np.random.default_rng(0)
+RNG = np.random.default_rng()
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    RNG.bit_generator.state = np.random.default_rng(0).bit_generator.state
 
 
 def live(scene=SCENE, sigma=1.5):
@@ -38,11 +43,12 @@ def played(detector, frames):
 
 
 def recorded(frames, key_seconds, **options):
-    """At five frames a second, with key frames at fixed times, as a camera has them."""
+    """At five frames a second, with key frames at fixed times and no look ahead, as in a camera."""
     with av.open("a.mkv", "w") as file:
         keys = {"g": str(5 * key_seconds), "preset": "veryfast", "sc_threshold": "0"}
+        keys |= {"tune": "zerolatency", "threads": "1"}
         size = {"width": SCENE.shape[1], "height": SCENE.shape[0]}
-        stream = file.add_stream("libx264", 5, keys | (options or {"crf": "26"}), **size)
+        stream = file.add_stream("libx264", 5, keys | (options or {"qp": "26"}), **size)
         for frame in frames:
             file.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "bgr24")))
         file.mux(stream.encode(None))
