@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +21,8 @@ def test_figures_problems_and_report(srmgap):
         (GENUINE, "tampered/<i>missed/<script>.jpg"),
     ]:  # fmt: skip
         Path("data", name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(source, Path("data", name))
+        # A byte after the end, since one file may not be in both classes.
+        Path("data", name).write_bytes(source.read_bytes() + b"\0" * ("missed" in name))
     mask = np.zeros((400, 600), np.uint8)
     mask[SPLICE_BOX[1] : SPLICE_BOX[3], SPLICE_BOX[0] : SPLICE_BOX[2]] = 255
     datasets.write("data/masks/found/a.png", mask)
