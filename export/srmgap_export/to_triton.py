@@ -6,7 +6,11 @@ import onnx
 from onnx import TensorProto
 
 _MODEL_NAME = "srmgap"
-_TYPES = {TensorProto.UINT8: "UINT8", TensorProto.FLOAT: "FP32", TensorProto.BOOL: "BOOL"}
+_TYPES: dict[int, str] = {
+    TensorProto.UINT8: "UINT8",
+    TensorProto.FLOAT: "FP32",
+    TensorProto.BOOL: "BOOL",
+}
 _WITHOUT_TF32 = """\
 # TF32's 10 bits upset the high-pass filters of the first layer.
 optimization { execution_accelerators { gpu_execution_accelerator {

@@ -12,8 +12,10 @@ from srmgap import Detector, ModelError
 from srmgap.backends import registry
 from srmgap.backends.encodings import BGR, GRAY, Encoding
 from srmgap.backends.gpu import engines, fused, race, tensorrt
+from srmgap.backends.onnxruntime import open_session
 from srmgap.frames.formats import COLOURS
 from srmgap.frames.frame import Frame
+from srmgap.model.scoring import probabilities
 from srmgap_bench.inputs import in_format
 from support import stand_in_tensorrt
 from support.models import random_model
@@ -89,6 +91,33 @@ def test_the_camera_models_engine_is_sent_the_y_plane_alone(fake, monkeypatch, r
         found = detector.predict(buffer, "nv12", colour="bt709-full")
     assert max(fake.copied) == 200 * 256 and not recwarn
     np.testing.assert_array_equal(found.heatmap, reference.predict(buffer[:200], "gray").heatmap)
+
+
+def test_onnx_runtime_on_cuda_binds_the_y_plane_in_the_graphs_shape(fake, monkeypatch):
+    from support.fake_driver import view
+
+    camera, bound = random_model(2, channels=1), {}
+    on_cpu = open_session(camera.onnx, 1)
+
+    def bind(name, device, number, dtype, shape, address):
+        bound[name] = view(address, shape, dtype)
+
+    def compute():
+        (bound["logits"][:],) = on_cpu.run(None, {"frames": bound["frames"]})
+
+    def open_cuda_session(onnx, threads, settings):
+        stream = int(settings["user_compute_stream"])
+        return SimpleNamespace(
+            io_binding=lambda: SimpleNamespace(bind_input=bind, bind_output=bind),
+            run_with_iobinding=lambda binding: fake.enqueue(stream, compute),
+        )
+
+    monkeypatch.setattr("srmgap.backends.gpu.onnxruntime.open_cuda_session", open_cuda_session)
+    buffer = in_format(photo(200, 256), "nv12")
+    with Detector(camera, "onnxruntime-cuda", **NETWORK_ALONE) as detector:
+        found = detector.predict(buffer, "nv12").heatmap
+    (expected,) = on_cpu.run(None, {"frames": buffer[None, :200]})
+    np.testing.assert_allclose(found, probabilities(expected[0]), atol=1e-6)
 
 
 @pytest.mark.parametrize(("slower", "faster"), [("tensorrt", "cuda"), ("cuda", "tensorrt")])

@@ -141,7 +141,7 @@ def load(named: Path | None, here: Target, model: Model) -> list[tuple[bytes, De
     asked = read_description(paths[0])
     if named and asked.encoding != plain:
         paths += [companion_path(named, plain), *_other_colours(named, asked)]
-    loaded = []
+    loaded: list[tuple[bytes, Description]] = []
     for path in paths:
         if not path.exists():
             raise ModelError(f"{path} is missing. Copy it with {named}: it takes the other formats")
