@@ -22,13 +22,13 @@ def test_each_frame_gets_the_network_checks_score_and_verdict(srmgap, other_mode
         model = other_model.with_metadata(scoring=scoring)
         with Detector(model, "onnxruntime", **NETWORK_ALONE) as detector:
             expected = [detector.predict(frame).score for frame in batch]
-        between = CheckSettings(float(np.mean(expected)))
+        between = CheckSettings(1.0, frame_threshold=float(np.mean(expected)))
         model.with_metadata(checks={"network": between}).save("model.onnx")
         assert srmgap("export", "model.onnx", "--scored", "-o", "scored.onnx").status == 0
         session = onnxruntime.InferenceSession("scored.onnx")
         score, tampered = session.run(["score", "tampered"], {"frames": batch})
         np.testing.assert_allclose(score, expected, atol=1e-5)
-        assert tampered.tolist() == [one > between.threshold for one in expected]
+        assert tampered.tolist() == [one > between.frame_threshold for one in expected]
         assert tampered.sum() == 1
 
 
