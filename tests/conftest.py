@@ -1,6 +1,7 @@
 import importlib.util
 import json
 import re
+import threading
 from typing import NamedTuple
 
 import pytest
@@ -65,6 +66,16 @@ def srmgap(capfd):
         return Outcome(status, *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture
+def deadline():
+    """Ends a stream that would otherwise wait for ever."""
+    stop = threading.Event()
+    timer = threading.Timer(40, stop.set)
+    timer.start()
+    yield stop
+    timer.cancel()
 
 
 @pytest.fixture(scope="session")

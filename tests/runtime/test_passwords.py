@@ -15,6 +15,7 @@ FORMS = [
     "{scheme}user:{secret}@host/stream?a=1&anything={secret}&b=2",
     "{scheme}host/user=admin&password={secret}",
     "{scheme}host/stream;session={secret}",
+    "rtsp://host/live/{secret}/main",
     'rtspsrc location={scheme}host user-pw="{secret}" ! decodebin',
 ]
 
@@ -36,6 +37,14 @@ def test_no_part_of_a_secret_shows_however_it_is_written(form, scheme, secret):
         ("https://[::1]/a.jpg?sig=abc", "https://[::1]/a.jpg?***"),
         ("rtsps://nvr:7441/Ab3dEf6hIj9lMn2p", "rtsps://nvr:7441/***"),
         ("rtsp://admin:half", "rtsp://***"),  # the shell split it at a space
+        (
+            "rtsp://cam/admin/hunter/Streaming/Channels/101",
+            "rtsp://cam/***/***/Streaming/Channels/101",
+        ),
+        ("rtsp://cam/live/4821", "rtsp://cam/live/***"),
+        ("http://cam/hls/sesame.m3u8", "http://cam/hls/***"),
+        ("https://site/x7Kq/IMG_0042.jpg", "https://site/***/IMG_0042.jpg"),
+        ("https://site/photos/9f3c-41d2.jpg", "https://site/photos/***.jpg"),
         ("photos/icon@2x.png", "photos/icon@2x.png"),
         ("csi://0", "csi://0"),
     ],
@@ -56,6 +65,14 @@ def test_enough_shows_to_tell_which_source_it_is(source, shown):
 def test_errors_and_records_hide_them(srmgap, arguments):
     outcome = srmgap("predict", *arguments, "--json")
     assert outcome.status and MARK not in outcome.out + outcome.err
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["cam/12:30:01.jpg", "12:30:01.mp4", "day=5/a.png", r"C:\me@home\a.tif", "a/1:2@3/b.pdf"],
+)
+def test_a_file_that_is_gone_keeps_its_name(name):
+    assert without_passwords(name) == name
 
 
 def test_a_real_file_keeps_its_name():

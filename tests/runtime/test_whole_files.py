@@ -162,6 +162,30 @@ def test_a_jpeg_with_a_hole_gets_no_verdict(detector, share):
     assert [result.tampered for result in results] == [False] * 2
 
 
+def with_a_harmless_slip():
+    """Files of which libjpeg complains, though every pixel is there."""
+    content = GENUINE.read_bytes()
+    data, version = content.index(b"\xff\xda") + 14, content.index(b"JFIF\0") + 5
+    Image.open(GENUINE).save(file := io.BytesIO(), "JPEG", quality=95, restart_marker_rows=1)
+    adobe = b"\xff\xee\0\x0eAdobe\0\x64\0\0\0\0\7"
+    return {
+        "a scan header of zeros": content[: data - 3] + bytes(3) + content[data:],
+        "an unknown JFIF version": content[:version] + b"\2" + content[version + 1 :],
+        "an unknown colour transform": content[:2] + adobe + content[20:],
+        "spare bytes before a restart": file.getvalue().replace(
+            b"\xff\xd0", bytes(12) + b"\xff\xd0", 1
+        ),
+    }
+
+
+@pytest.mark.parametrize("slip", with_a_harmless_slip())
+def test_a_harmless_warning_hides_no_hole(detector, slip):
+    content = with_a_harmless_slip()[slip]
+    assert detector.predict(content).verdict == "no evidence of tampering"
+    with pytest.raises(InputError, match="damaged"):
+        detector.predict(content[:30_000] + content[36_000:])
+
+
 @pytest.mark.parametrize("codec", ["libx264", "libx265"])
 def test_a_video_that_loses_a_key_frame_is_an_error(srmgap, codec):
     source = ["-f", "lavfi", "-i", "testsrc2=size=96x64:duration=1.2", "-c:v", codec, "-g", 10]
@@ -203,7 +227,7 @@ def test_an_unusual_colour_tag_and_wide_pixels(srmgap):
 
     clip = write_video("a.mp4", [photo(64, 96)] * 3)
     ffmpeg("-i", clip, "-colorspace", "ycgco", "-vf", "setsar=64/45", "b.mp4")
-    assert len(srmgap("predict", "b.mp4", "--json", "--save", "out").records) == 3
+    assert len(srmgap("predict", "b.mp4", "--json", "--save", "out").records) == 4
     with av.open("out/b.mp4.overlay.mp4") as saved:
         assert saved.streams.video[0].sample_aspect_ratio == pytest.approx(64 / 45)
 

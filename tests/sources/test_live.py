@@ -1,7 +1,6 @@
 import json
 import signal
 import subprocess
-import threading
 import time
 from collections import Counter
 from itertools import islice, pairwise
@@ -33,16 +32,6 @@ def camera(request, tmp_path):
 
 
 mjpeg_only = pytest.mark.parametrize("camera", [MjpegCamera], indirect=True)
-
-
-@pytest.fixture
-def deadline():
-    """Ends a stream that would otherwise wait for ever."""
-    stop = threading.Event()
-    timer = threading.Timer(40, stop.set)
-    timer.start()
-    yield stop
-    timer.cancel()
 
 
 def test_a_killed_camera_is_reconnected(detector, camera, deadline, caplog, capfd):

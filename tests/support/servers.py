@@ -6,9 +6,9 @@ import ssl
 import subprocess
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 import cv2
@@ -96,19 +96,27 @@ class MjpegCamera:
 
 
 class RtspCamera:
-    """It speaks RTSP over TCP alone, and wants the password."""
+    """It speaks RTSP over one transport alone, and wants the password."""
 
-    def __init__(self, folder, certificate=None):
-        self._port, self._folder = free_port(), folder
+    def __init__(self, folder, certificate=None, transport="tcp", hls=None):
+        self._port, self._folder, self._transport = free_port(), folder, transport
         self._programs = program("mediamtx"), program("ffmpeg")
         self.url = self._plain_url = f"rtsp://user:{PASSWORD}@127.0.0.1:{self._port}/camera"
-        off = "".join(f"{name}: no\n" for name in ("rtmp", "hls", "webrtc", "srt"))
+        off = "".join(f"{name}: no\n" for name in ("rtmp", "webrtc", "srt"))
+        if hls:
+            self.url = f"http://user:{PASSWORD}@127.0.0.1:{(port := free_port())}/camera/index.m3u8"
+            off += f"hlsAddress: 127.0.0.1:{port}\nhlsVariant: {hls}\nhlsAlwaysRemux: yes\n"
+        else:
+            off += "hls: no\n"
+        if transport == "udp":
+            port = free_port() // 2 * 2  # RTP's is even, and RTCP's is the next
+            off += f"rtpAddress: 127.0.0.1:{port}\nrtcpAddress: 127.0.0.1:{port + 1}\n"
         if certificate:
             self.url = f"rtsps://user:{PASSWORD}@127.0.0.1:{(port := free_port())}/camera"
             off += f"rtspEncryption: optional\nrtspsAddress: 127.0.0.1:{port}\n"
             off += "rtspServerCert: {}\nrtspServerKey: {}\n".format(*certificate)
         (folder / "mediamtx.yml").write_text(
-            f"{off}rtspAddress: 127.0.0.1:{self._port}\nrtspTransports: [tcp]\n"
+            f"{off}rtspAddress: 127.0.0.1:{self._port}\nrtspTransports: [{self._transport}]\n"
             f"authInternalUsers:\n- user: user\n  pass: {PASSWORD}\n"
             "  permissions: [{action: publish}, {action: read}]\npaths:\n  camera:\n"
         )
@@ -119,7 +127,8 @@ class RtspCamera:
         assert any(b"[RTSP]" in line for line in server.stdout)
         options = (
             "-v quiet -nostdin -re -f lavfi -i testsrc2=size=160x120:rate=25 -c:v libx264 -g 10 "
-            "-preset ultrafast -tune zerolatency -pix_fmt yuv420p -rtsp_transport tcp -f rtsp"
+            "-preset ultrafast -tune zerolatency -pix_fmt yuv420p -f rtsp "
+            f"-rtsp_transport {self._transport}"
         )
         self._processes.append(
             subprocess.Popen([self._programs[1], *options.split(), self._plain_url])
@@ -130,6 +139,42 @@ class RtspCamera:
         for process in self._processes:
             process.kill()
             process.wait()
+
+
+@contextmanager
+def serving(answer):
+    """The address of a server that calls `answer` with each request's handler."""
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_GET(self):
+            with suppress(OSError):
+                answer(self)
+
+        def reply(self, content=b"", status=200, headers=()):
+            """Bytes are sent with their length, and an iterable of them in chunks."""
+            self.send_response(status)
+            for header in headers:
+                self.send_header(*header)
+            is_whole = isinstance(content, bytes)
+            framing = (
+                ("Content-Length", len(content)) if is_whole else ("Transfer-Encoding", "chunked")
+            )
+            self.send_header(*framing)
+            self.end_headers()
+            for chunk in [content] if is_whole else chain(filter(None, content), [b""]):
+                self.wfile.write(chunk if is_whole else b"%x\r\n%b\r\n" % (len(chunk), chunk))
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def eventually(condition, seconds=10):

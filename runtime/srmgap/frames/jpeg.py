@@ -11,7 +11,8 @@ from srmgap.frames.arrays import Pixels
 
 START, END = b"\xff\xd8", b"\xff\xd9"
 _MARKER = re.compile(rb"\xff[^\x00\xff\xd0-\xd7]")  # restart markers are part of a scan
-_SCAN, _FRAME_HEADERS = 0xDA, (0xC0, 0xC1, 0xC2)
+_SCAN, _JFIF, _SEQUENTIAL_HEADERS, _FRAME_HEADERS = 0xDA, 0xE0, (0xC0, 0xC1), (0xC0, 0xC1, 0xC2)
+_WHOLE_BLOCKS = b"\0\x3f\0"  # how a sequential scan's header ends: coefficients 0 to 63, every bit
 _METADATA = {*range(0xE1, 0xEE), 0xEF, 0xFE}  # all but JFIF's and Adobe's, which affect colour
 _LOST_DATA = re.compile("premature end|bad Huffman|bad arithmetic|instead of RST", re.IGNORECASE)
 _SPARE_BYTES = re.compile(r"(\d+) extraneous bytes before marker 0x(..)")
@@ -37,16 +38,46 @@ def is_sequence(content: bytes) -> bool:
 
 def decode(content: bytes, has_inks: bool) -> Pixels | None:
     """BGR as stored. None means that the data is sound, but needs Pillow's decoder."""
-    parts = (content[a:b] for kind, a, b in _segments(content) if kind not in _METADATA)
-    # Without stray bytes, and with its end marker, libjpeg's first warning is about the pixels.
-    bare = b"".join([START, *parts]).removesuffix(END) + END
+    bare = _tidied(content)
     try:
         pixels = simplejpeg.decode_jpeg(bare, "CMYK" if has_inks else "BGR", strict=True)
     except ValueError as error:
         if _LOST_DATA.search(str(error)) or _is_out_of_step(str(error), bare):
             raise InputError(f"the picture is damaged or cut off ({error})") from error
+        # libjpeg reports only its first complaint, and a harmless one would hide a hole.
+        if _size(bare) and _is_refused_by_ffmpeg(bare):
+            raise InputError("the picture is damaged or cut off") from error
         return None
     return None if has_inks else np.asarray(pixels)
+
+
+def _tidied(content: bytes) -> bytes:
+    """Without the common slips that libjpeg would complain of, none of which changes a pixel."""
+    parts, is_sequential = [START], False
+    for kind, start, stop in _segments(content):
+        part = content[start:stop]
+        is_sequential = is_sequential or kind in _SEQUENTIAL_HEADERS
+        if kind == _SCAN and is_sequential:
+            data = 2 + int.from_bytes(part[2:4], "big")
+            if part[data - len(_WHOLE_BLOCKS) : data] != _WHOLE_BLOCKS:
+                part = part[: data - len(_WHOLE_BLOCKS)] + _WHOLE_BLOCKS + part[data:]
+        elif kind == _JFIF and part[4:9] == b"JFIF\0":
+            part = part[:9] + b"\1" + part[10:]  # the only major version
+        if kind not in _METADATA:
+            parts.append(part)
+    return b"".join(parts if parts[-1] == END else [*parts, END])
+
+
+def _is_refused_by_ffmpeg(content: bytes) -> bool:
+    import av
+
+    decoder = av.CodecContext.create("mjpeg", "r")
+    decoder.options = {"err_detect": "explode"}
+    try:
+        decoder.decode(av.Packet(content))
+    except av.FFmpegError as error:  # any other says that it cannot read this variant
+        return isinstance(error, av.InvalidDataError)
+    return False
 
 
 def _size(content: bytes) -> bytes | None:

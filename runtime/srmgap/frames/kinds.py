@@ -7,6 +7,7 @@ from srmgap.errors import InputError
 HEAD_BYTES = 1024
 PDF, VIDEO = "PDF", "video"
 _RAW = "camera raw"
+_PLAYLIST = rb"(\xef\xbb\xbf)?#EXTM3U.*\n#EXT-X-"  # without such a tag, it is a list of songs
 # The first that matches decides. A picture's kind is its format's name in Pillow.
 _SIGNATURES = {
     "JPEG": rb"\xff\xd8\xff",
@@ -27,9 +28,11 @@ _SIGNATURES = {
         rb".{4}(ftyp|styp|moov|moof|mdat|free\0|wide\0|skip\0)"  # MP4 and QuickTime
         rb"|\x1a\x45\xdf\xa3|RIFF.{4}AVI |\x30\x26\xb2\x75|FLV\x01|OggS|DKIF|YUV4MPEG2"
         rb"|\x06\x0e\x2b\x34|nut/multimedia"  # MXF and NUT
+        rb"|DHAV[\xf0-\xfd]|DAHUA|IMKH"  # Dahua's and Hikvision's recorders
         rb"|\0{2,3}\x01[^\0]"  # MPEG program streams, and bare MPEG-2, H.264 and H.265
         rb"|.{0,191}(G.{187}){4}G|.{0,191}(G.{191}){4}G"  # MPEG-TS and M2TS, from any byte
         rb"|\s*--[ -~]+\r?\n([ -~]+\r?\n)*?(?i:content-type: *image/jpeg)"  # a recorded webcam
+        rb"|" + _PLAYLIST
     ),
 }
 _PATTERNS = {kind: re.compile(pattern, re.DOTALL) for kind, pattern in _SIGNATURES.items()}
@@ -42,6 +45,11 @@ class NotMediaError(InputError):
 
 def camera_raw_error() -> InputError:
     return _unreadable(_RAW)
+
+
+def is_playlist(head: bytes) -> bool:
+    """Whether this VIDEO is HLS, whose frames are in other files."""
+    return bool(re.match(_PLAYLIST, head[:HEAD_BYTES], re.DOTALL))
 
 
 def kind_of(head: bytes) -> str:

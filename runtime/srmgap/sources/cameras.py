@@ -28,13 +28,11 @@ def connector(source: str, options: SourceOptions) -> Connect | None:
         return functools.partial(_pipeline, _CSI_PIPELINE.format(sensor[1], mode))
     if " ! " in source:
         return functools.partial(_pipeline, source)
-    return functools.partial(_url, source) if "://" in source else None
+    if "://" not in source:
+        return None
+    from srmgap.sources.network import Address
 
-
-def _url(url: str) -> Connection:
-    from srmgap.sources import network
-
-    return network.connect(url)
+    return Address(source).connect
 
 
 def _pipeline(description: str) -> Connection:

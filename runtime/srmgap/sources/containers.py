@@ -8,7 +8,7 @@ import struct
 from pathlib import Path
 from typing import BinaryIO
 
-_MATROSKA = b"\x1a\x45\xdf\xa3"
+MATROSKA = b"\x1a\x45\xdf\xa3"
 _MP4_BOXES = (b"ftyp", b"moov", b"mdat", b"moof", b"free", b"wide", b"skip", b"sidx", b"uuid")
 
 
@@ -16,7 +16,7 @@ def missing_bytes(path: Path) -> int:
     size = path.stat().st_size
     with path.open("rb") as file:
         head = file.read(8)
-        if head.startswith(_MATROSKA):
+        if head.startswith(MATROSKA):
             return max(_matroska_end(file) - size, 0)
         return max(_last_chunk_end(file, size, riff=head.startswith(b"RIFF")) - size, 0)
 
@@ -30,6 +30,17 @@ def has_index_last(head: bytes) -> bool:
             return bool(name == b"mdat")
         start += length
     return start > 0
+
+
+def is_fragmented(head: bytes) -> bool:
+    """Whether these bytes begin an MP4 that is written in fragments, as a live one must be."""
+    start = 0
+    while start + 8 <= len(head):
+        length, name = struct.unpack_from(">I4s", head, start)
+        if name == b"moov":
+            return b"mvex" in head[start : start + length]
+        start += max(length, 8)
+    return False
 
 
 def _last_chunk_end(file: BinaryIO, size: int, riff: bool) -> int:

@@ -99,8 +99,11 @@ def _walk(folder: Path, seen: set[tuple[int, int]]) -> Iterator[Entry]:
         overlays = _overlays_in(folder)
         with os.scandir(folder) as entries:
             while part := sorted(entry.name for entry in islice(entries, _SORTED_AT_ONCE)):
+                segments = _segments_among(folder, part)
                 for name in part:
-                    if not name.startswith(".") and os.path.isdir(folder / name):
+                    if name in segments:
+                        yield PassedOver(str(folder / name), f"judged as part of {segments[name]}")
+                    elif not name.startswith(".") and os.path.isdir(folder / name):
                         yield from _walk(folder / name, seen)
                     elif name != OVERLAY_LIST:
                         yield _entry(folder / name, overlays)
@@ -114,6 +117,18 @@ def _entry(path: Path, overlays: frozenset[str]) -> Found | PassedOver:
     if path.name in overlays:
         return PassedOver(str(path), "an overlay that srmgap saved")
     return Found(path, path.suffix.lower() in _MEDIA_SUFFIXES)
+
+
+def _segments_among(folder: Path, names: list[str]) -> dict[str, str]:
+    """The files that an HLS playlist beside them lists, each with that playlist's name."""
+    playlists = [n for n in names if n.endswith(".m3u8") and n[0] != "." and (folder / n).is_file()]
+    if not playlists:
+        return {}
+    from srmgap.sources import hls
+
+    listed = {name: playlist for playlist in playlists for name in hls.names_in(folder / playlist)}
+    # A playlist that lists itself, or its own lister, must still be judged, and fail.
+    return {name: by for name, by in listed.items() if name not in playlists or by not in listed}
 
 
 def _overlays_in(folder: Path) -> frozenset[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from srmgap.errors import InputError, MissingExtraError
 from srmgap.frames import kinds
 from srmgap.frames.frame import Frame
+from srmgap.sources.connections import Chunks
 from srmgap.sources.discovery import Entry, Found
 from srmgap.sources.events import Event, Failure, PassedOver
 from srmgap.sources.pictures import MJPEG, identify_file, read_pages
@@ -36,4 +37,15 @@ def _frames(path: Path, name: str, every: int) -> Iterator[Frame]:
         return read_pages(path, kind, name)
     from srmgap.sources.video import read_video
 
+    with path.open("rb") as file:
+        if kinds.is_playlist(file.read(kinds.HEAD_BYTES)):
+            return _playlist_frames(path, name, every)
     return read_video(path, name, every, is_mjpeg=kind == MJPEG)
+
+
+def _playlist_frames(path: Path, name: str, every: int) -> Iterator[Frame]:
+    from srmgap.sources import hls
+    from srmgap.sources.video import read_video
+
+    with Chunks(hls.read_file(path)).raising() as segments:
+        yield from read_video(segments, name, every, is_mjpeg=False)

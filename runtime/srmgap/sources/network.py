@@ -1,45 +1,71 @@
-"""One connection to a URL: a live stream, or a picture or clip to be judged once."""
+"""Connections to a URL: a live stream, or a picture or clip to be judged once."""
 
 import errno
 import functools
-import http.client
 import os
 import re
 import ssl
 import string
-import tempfile
-import urllib.error
-import urllib.request
-from contextlib import ExitStack
-from types import SimpleNamespace
+import time
+from collections.abc import Iterator
+from contextlib import closing
 from typing import Any
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, unquote
 
 import av
 
 from srmgap.errors import InputError
-from srmgap.limits import MAX_FETCHED_BYTES
 from srmgap.sources import connections
-from srmgap.sources.connections import Connection, Download, Grabbed, HopelessError
+from srmgap.sources.connections import Connection, Grabbed, HopelessError, RefusedError
 from srmgap.sources.decoding import Decoder, open_container, video_streams
 
 _PLAIN_ADDRESS = re.compile(r"(\[[^\]]+\]|[\w.-]+)(:\d{1,5})?([/?#]|$)")
 _SYSTEM_CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
-_FINITE_TYPES = ("image/", "application/pdf", "video/mp4", "video/quicktime")
+_ESCAPING = "in a password, write # as %23, / as %2F and ? as %3F"
+_STREAM_FORMATS = "mpjpeg,mjpeg,jpeg_pipe,mpegts,flv,mov,matroska,dhav,mpeg,h264,hevc"
+_UDP_BUFFER_BYTES = 4 << 20  # a key frame comes in one burst, and what does not fit is lost
+_CATCHING_UP = 1.25  # times its own speed, at which video that came in a burst is played
 
 
-def connect(url: str) -> Connection:
-    scheme, credentials, address = _split(url)
-    if scheme not in ("rtsp", "rtsps", "http", "https"):
-        raise HopelessError("only rtsp, rtsps, http and https streams can be read")
-    if not _PLAIN_ADDRESS.match(address):
-        raise HopelessError("the URL is malformed")
-    try:
-        yield from (_http if scheme.startswith("http") else _rtsp)(scheme, credentials, address)
-        return
-    except (av.FFmpegError, http.client.HTTPException, OSError, ValueError) as error:
-        problem = _explained(error, scheme)
-    raise problem  # outside the handler, whose error may hold the password
+class Address:
+    """One URL, and what its earlier connections showed."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._history: Any = None
+
+    def connect(self) -> Connection:
+        scheme, credentials, address = _split(self._url)
+        if scheme not in ("rtsp", "rtsps", "http", "https"):
+            raise HopelessError("only rtsp, rtsps, http and https streams can be read")
+        if re.match(r"[^/?@]*#.*@", address):  # what passes for the host is a user and password
+            raise HopelessError(f"the URL is ambiguous: {_ESCAPING}")
+        if not _PLAIN_ADDRESS.match(address):
+            raise HopelessError("the URL is malformed")
+        try:
+            yield from (self._http if "http" in scheme else _rtsp)(scheme, credentials, address)
+            return
+        except InputError as error:
+            problem = type(error)(str(error))
+        except (av.FFmpegError, OSError, ValueError) as error:
+            problem = _explained(error, scheme)
+        if "#" in "".join(credentials) or (not credentials and re.search(r":\d+[/?].*@", address)):
+            problem = type(problem)(f"{problem}; {_ESCAPING}")
+        raise problem  # outside the handler, whose error may hold the password
+
+    def _http(self, scheme: str, credentials: list[str], address: str) -> Connection:
+        from srmgap.sources import bodies
+
+        self._history = self._history or bodies.History()
+        url = f"{scheme}://{quote(address, safe=string.punctuation)}"
+        with closing(bodies.fetch(url, credentials, self._history)) as items:
+            for item in items:
+                if not isinstance(item, bodies.Live):
+                    yield item
+                    continue
+                options = {"format_whitelist": _STREAM_FORMATS, "probesize": "32768"}
+                with connections.Chunks(item.chunks).raising() as file:
+                    yield from _frames(file, options, None, item.longest_pause)
 
 
 def _split(url: str) -> tuple[str, list[str], str]:
@@ -54,40 +80,8 @@ def _split(url: str) -> tuple[str, list[str], str]:
     return scheme.lower(), [unquote(user), unquote(password)], rest[start:]
 
 
-def _http(scheme: str, credentials: list[str], address: str) -> Connection:
-    """The response's headers tell an endless stream from a file."""
-    url = f"{scheme}://{quote(address, safe=string.punctuation)}"
-    with _opener(url, credentials).open(url, timeout=connections.OPEN_SECONDS) as response:
-        kind = response.headers.get_content_type()
-        if not kind.startswith("multipart/") and (
-            response.length or kind.startswith(_FINITE_TYPES)
-        ):
-            yield from _download(response)
-        else:
-            options = {
-                "format_whitelist": "mpjpeg,mjpeg,jpeg_pipe,mpegts,flv",
-                "probesize": "32768",
-            }
-            yield from _frames(SimpleNamespace(read=response.read1), options, None)
-
-
-def _download(response: Any) -> Connection:
-    length = response.length or 0
-    with ExitStack() as unless_whole:
-        file = unless_whole.enter_context(tempfile.NamedTemporaryFile(prefix="srmgap-"))
-        while chunk := response.read1(1 << 20):
-            if max(file.tell(), length) > MAX_FETCHED_BYTES:
-                raise HopelessError(f"it is over the limit of {MAX_FETCHED_BYTES >> 30} GB")
-            file.write(chunk)
-            yield True
-        if file.tell() < length:
-            raise HopelessError("the download was cut off")
-        file.flush()
-        unless_whole.pop_all()
-    yield Download(file)
-
-
 def _rtsp(scheme: str, credentials: list[str], address: str) -> Connection:
+    """Over TCP, which loses nothing, unless the camera has only UDP."""
     options = {"rtsp_transport": "tcp", "allowed_media_types": "video"}
     if scheme == "rtsps":
         # The FFmpeg in PyAV's wheels looks for certificates only where Red Hat keeps them.
@@ -96,52 +90,47 @@ def _rtsp(scheme: str, credentials: list[str], address: str) -> Connection:
     user = ":".join(quote(part, safe="") for part in credentials) + "@" if credentials else ""
     # FFmpeg's limit on a read is a backstop: the source's own watch notices a stall first.
     timeouts = connections.OPEN_SECONDS, 2 * connections.STALL_SECONDS
-    return _frames(f"{scheme}://{user}{address}", options, timeouts)
+    url = f"{scheme}://{user}{address}"
+    try:
+        first = next(frames := _frames(url, options, timeouts), False)
+    except av.FFmpegError as error:
+        # Some cameras refuse TCP, and others answer with UDP, which FFmpeg calls invalid.
+        is_refusal = error.errno == errno.EPROTONOSUPPORT or isinstance(error, av.InvalidDataError)
+        if scheme == "rtsps" or not is_refusal:  # UDP would not be encrypted
+            raise
+        options |= {"rtsp_transport": "udp", "buffer_size": str(_UDP_BUFFER_BYTES)}
+        first, frames = True, _frames(url, options, timeouts)
+    with closing(frames):
+        yield first
+        yield from frames
 
 
 def _frames(
-    source: Any, options: dict[str, str], timeouts: tuple[float, float] | None
+    source: Any, options: dict[str, str], timeouts: tuple[float, float] | None, pause: float = 0
 ) -> Connection:
+    """`pause` is how long the stream may rest between bursts, if it comes in bursts."""
     quick_start = {"analyzeduration": "500000", "fpsprobesize": "0"}
     with open_container(source, quick_start | options, timeouts) as container:
         decoder = Decoder(container, video_streams(container)[0])
-        for frame, damaged in decoder.frames():
-            yield Grabbed(functools.partial(decoder.frame, frame), damaged)
+        for frame, damaged in _paced(decoder.frames()) if pause else decoder.frames():
+            yield Grabbed(functools.partial(decoder.frame, frame), damaged, pause)
+
+
+def _paced(frames: Iterator[tuple[Any, bool]]) -> Iterator[tuple[Any, bool]]:
+    """Only the newest frame is judged, so of a burst all but the last would be dropped."""
+    due, previous = 0.0, None
+    for frame, damaged in frames:
+        gap = 0 if None in (frame.time, previous) else min(max(frame.time - previous, 0), 1)
+        due, previous = max(due + gap / _CATCHING_UP, now := time.monotonic()), frame.time
+        time.sleep(due - now)
+        yield frame, damaged
 
 
 def _explained(error: Exception, scheme: str) -> InputError:
-    if isinstance(error, urllib.error.HTTPError):
-        return (InputError if error.code >= 500 else HopelessError)(
-            f"the server answered {error.code}"
-        )
-    cause = error.reason if isinstance(error, urllib.error.URLError) else error
-    if isinstance(cause, ssl.SSLCertVerificationError):
-        return HopelessError(f"its certificate is not trusted ({cause.verify_message})")
-    if isinstance(cause, (av.HTTPUnauthorizedError, av.HTTPForbiddenError)):
-        return HopelessError("the user name or password was refused")
-    if isinstance(cause, (av.ExitError, TimeoutError)):
+    if isinstance(error, (av.HTTPUnauthorizedError, av.HTTPForbiddenError)):
+        return RefusedError("the user name or password was refused")
+    if isinstance(error, (av.ExitError, TimeoutError)):
         return InputError("no answer")
-    reason = getattr(cause, "strerror", None) or "the server's answer makes no sense"
-    may_be_tls = scheme == "rtsps" and getattr(cause, "errno", None) == errno.EIO
+    reason = getattr(error, "strerror", None) or "the server's answer makes no sense"
+    may_be_tls = scheme == "rtsps" and getattr(error, "errno", None) == errno.EIO
     return InputError(reason + "; is its certificate trusted?" * may_be_tls)
-
-
-def _opener(url: str, credentials: list[str]) -> urllib.request.OpenerDirector:
-    """It speaks HTTP alone, so a redirect leads to no file, and tells only that host a password."""
-    passwords = urllib.request.HTTPPasswordMgrWithDefaultRealm()
-    if credentials:
-        passwords.add_password(None, urlsplit(url).netloc, *credentials)
-    opener = urllib.request.OpenerDirector()
-    for handler in (
-        urllib.request.ProxyHandler(),
-        urllib.request.HTTPHandler(),
-        urllib.request.HTTPSHandler(context=ssl.create_default_context()),
-        urllib.request.HTTPRedirectHandler(),
-        urllib.request.HTTPDigestAuthHandler(passwords),
-        urllib.request.HTTPBasicAuthHandler(passwords),
-        urllib.request.HTTPDefaultErrorHandler(),
-        urllib.request.HTTPErrorProcessor(),
-        urllib.request.UnknownHandler(),
-    ):
-        opener.add_handler(handler)
-    return opener
