@@ -189,7 +189,7 @@ def test_each_camera_has_its_own_alarm(srmgap):
     for camera in cameras:
         camera.stop()
     assert Counter(r["source"] for r in outcome.records if "verdict" in r).total() == 16
-    (alarm,) = (r for r in outcome.records if r.get("event") == "alarm_start")
+    (alarm,) = (r for r in outcome.records if r.get("cause") == "tampered")
     assert alarm["source"].endswith(cameras[1].url.partition("@")[2])
 
 
