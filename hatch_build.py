@@ -21,7 +21,7 @@ class KernelsHook(BuildHookInterface):  # type: ignore[type-arg]
         if sys.platform != "linux" or machine not in ("x86_64", "aarch64"):
             return  # there, onnxruntime is a dependency
         sys.path[:0] = [str(Path(self.root, folder)) for folder in ("runtime", "export")]
-        from srmgap_export.cpu.build import build_library, targets_of
+        from srmgap_export.cpu.build import build_runtime_library, targets_of
 
         if version == "editable":
             path = Path(self.root, "runtime", LIBRARY)
@@ -29,7 +29,7 @@ class KernelsHook(BuildHookInterface):  # type: ignore[type-arg]
             self._folder = tempfile.mkdtemp()
             path = Path(self._folder, "kernels.so")
             build_data["force_include"][str(path)] = LIBRARY
-        build_library(path, targets_of(machine))
+        build_runtime_library(path, targets_of(machine))
         build_data.update(pure_python=False, tag=f"py3-none-linux_{machine}")
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:

@@ -5,17 +5,21 @@ from hypothesis import strategies as st
 
 from srmgap import BackendError, Detector, SrmgapError
 from srmgap.backends import tiling
+from srmgap.backends.base import Options
 from srmgap.backends.cpu.backend import CpuBackend, instruction_sets
+from srmgap.backends.encodings import encoded, encodings, plain_frame
 from srmgap.backends.gpu import driver
 from srmgap.frames.frame import Frame
-from support.pictures import NETWORK_ALONE, photo, random_model
+from support.models import random_model
+from support.pictures import NETWORK_ALONE, photo
 
 
 @pytest.mark.parametrize("isa", instruction_sets())
-@settings(max_examples=12, derandomize=True, deadline=None, database=None)
+@pytest.mark.parametrize("channels", [1, 3])
+@settings(max_examples=8, derandomize=True, deadline=None, database=None)
 @given(st.integers(0, 3), st.integers(32, 300), st.integers(32, 600), st.integers(1, 2))
-def test_cpu_matches_onnx_runtime_on_random_weights(isa, seed, height, width, threads):
-    model = random_model(seed)
+def test_cpu_matches_onnx_runtime_on_random_weights(isa, channels, seed, height, width, threads):
+    model = random_model(seed, channels)
     frame = np.random.default_rng(height).integers(0, 256, (height, width, 3), np.uint8)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SRMGAP_ISA", isa)
@@ -27,6 +31,37 @@ def test_cpu_matches_onnx_runtime_on_random_weights(isa, seed, height, width, th
             assert fused.backend.isa == isa
     assert np.ptp(expected) > 1e-3
     np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("isa", instruction_sets())
+@pytest.mark.parametrize("channels", [1, 3])
+def test_every_format_gives_the_logits_of_the_pixels_that_it_means(isa, channels, monkeypatch):
+    monkeypatch.setenv("SRMGAP_ISA", isa)
+    backend = CpuBackend(random_model(0, channels), Options(1))
+    picture = np.random.default_rng(0).integers(0, 256, (38, 278, 3), np.uint8)
+    for encoding in encodings(backend.formats, backend.colours):
+        frame, meant = encoded(picture[..., 0] if channels == 1 else picture, encoding)
+        expected = backend.run([plain_frame(meant)])
+        np.testing.assert_array_equal(backend.run([frame]), expected, str(encoding))
+        # Rows that are padded and stored from the bottom up, then pixels that are spaced out.
+        for spread in (lambda p: np.hstack([p, p])[::-1].copy()[::-1, : p.shape[1]],
+                       lambda p: p.repeat(2, 1)[:, ::2]):  # fmt: skip
+            moved = Frame(tuple(map(spread, frame.planes)), *encoding)
+            np.testing.assert_array_equal(backend.run([moved]), expected, str(encoding))
+
+
+@pytest.mark.parametrize("threads", [1, 3, 8])
+def test_no_frame_leaves_a_trace_in_the_next(threads):
+    """The maps' rings and margins lie elsewhere at each size."""
+    model = random_model(2, channels=1)
+    backend = CpuBackend(model, Options(threads))
+    for height, width in [(700, 490), (33, 1200), (2100, 40), (700, 490), (230, 250)]:
+        frame = plain_frame(
+            np.random.default_rng(width).integers(0, 256, (height, width), np.uint8)
+        )
+        found = backend.run([frame])
+        np.testing.assert_array_equal(found, CpuBackend(model, Options(threads)).run([frame]))
+        np.testing.assert_allclose(found, CpuBackend(model, Options(1)).run([frame]), atol=1e-4)
 
 
 @pytest.mark.parametrize("width", [32, 48, 64, 80, 96])

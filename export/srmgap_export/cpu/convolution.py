@@ -8,13 +8,13 @@ and transform back; then transform back down.
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from srmgap.backends.cpu.layout import ROWS, STRIP, Convolution
+from srmgap.backends.cpu.layout import ROWS, TILE, Convolution
 from srmgap.geometry import CHANNELS
-from srmgap_export.cpu.language import Function, Index, Pointer, Real
+from srmgap_export.cpu.language import POINTER, Function, Index, Int, Pointer, Real
+from srmgap_export.cpu.plan import COLUMN_STEP, STRIP
 from srmgap_export.cpu.targets import Target
 
-TILE = 4
-WIDEST_BLOCK, _FINEST_STEP = 48, 12  # columns
+WIDEST_BLOCK = 48  # columns
 # Pixels in a buffered row. Odd, so that rows fall in different cache sets.
 PITCH = STRIP + 2 + 17
 _BLOCK_PITCH = (WIDEST_BLOCK + 3) * CHANNELS
@@ -27,20 +27,37 @@ def row_floats(channels: int) -> int:
 
 
 def convolution(module: Any, target: Target, layer: Convolution, pooled: bool) -> Function:
-    """(source, destination, weights, work, columns). It may compute a few columns more."""
-    f = Function(module, f"convolve{layer.size}_{int(pooled)}", "ppppi")
-    source, destination, weights, work, columns = f.arguments
+    """(sources, destinations, weights, work, columns). The first two list the rows' addresses.
+
+    It reads as if for a whole number of COLUMN_STEPs, and unless it pools, writes them too. A map
+    is too large for the near caches, so while it multiplies it fetches the rows that it will pool
+    into, or else the next step's, which follow its own in `sources`.
+    """
+    f = Function(module, f"convolve{layer.inputs}_{int(pooled)}", "ppppi")
+    sources, destinations, weights, work, columns = f.arguments
     whole = target.tiles * TILE
-    step = min(whole // 2, _FINEST_STEP)
+    step = min(whole // 2, COLUMN_STEP)
     blocks = (columns + (step - 1)) // whole
 
     def block(left: Any, tiles: int) -> None:
-        _Block(f, target, layer, tiles, work).run(
-            source + left * layer.inputs,
-            destination + left * (CHANNELS // 2 if pooled else CHANNELS),
-            weights,
-            pooled,
-        )
+        block = _Block(f, target, layer, tiles, work)
+        span = 2 if pooled else 1
+
+        def wanted_soon(row: Int) -> Pointer:
+            if pooled:
+                return (destinations.to(POINTER) + row % (ROWS // 2)).pointer() + left * (
+                    CHANNELS // 2
+                )
+            return (sources.to(POINTER) + (row + ROWS)).pointer() + left * CHANNELS
+
+        rows = _rows(sources, layer.down.points, left * layer.inputs)
+        block.sum(rows, weights, wanted_soon, block.columns // span)
+        bias = weights + (layer.weight_floats - CHANNELS)
+        if pooled:
+            rows = _rows(destinations, ROWS // 2, left * (CHANNELS // 2))
+            block.pool(rows, bias, columns - left)
+        else:
+            block.finish(_rows(destinations, ROWS, left * CHANNELS), bias)
 
     with f.loop(0, blocks) as index:
         block(index * whole, target.tiles)
@@ -49,6 +66,10 @@ def convolution(module: Any, target: Target, layer: Convolution, pooled: bool) -
         with f.when(steps_left.equals(count)):
             block(blocks * whole, count * step // TILE)
     return f.finish()
+
+
+def _rows(table: Pointer, count: int, offset: Index) -> list[Pointer]:
+    return [(table.to(POINTER) + row).pointer() + offset for row in range(count)]
 
 
 class _Block:
@@ -66,22 +87,59 @@ class _Block:
             self.sums = self.inputs
         self.input_pitch = self.pitch if layer.across else (self.columns + 12) * 4
 
-    def run(self, source: Pointer, destination: Pointer, weights: Pointer, pooled: bool) -> None:
+    def sum(
+        self,
+        rows: Sequence[Pointer],
+        weights: Pointer,
+        wanted_soon: Callable[[Int], Pointer],
+        wanted_pixels: int,
+    ) -> None:
         layer, down = self.layer, self.layer.down
         with self.f.loop(0, (self.columns + layer.size - 1) * layer.inputs, self.lanes) as at:
-            self._transform(
-                down.transform_input, down.points,
-                source + at, row_floats(layer.inputs), self.inputs + at, self.input_pitch,
-            )  # fmt: skip
+            points = down.transform_input([(row + at).vector(self.lanes) for row in rows])
+            self._scatter(points, self.inputs + at, self.input_pitch)
         row_weights = (layer.weight_floats - CHANNELS) // down.points
-        along_row = self._winograd_row if layer.across else self._direct_row
         with self.f.loop(0, down.points) as row:
-            along_row(
-                self.inputs + row * self.input_pitch,
-                weights + row * row_weights,
-                self.sums + row * self.pitch,
-            )
-        self._finish(destination, weights + (layer.weight_floats - CHANNELS), pooled)
+            inputs, sums = self.inputs + row * self.input_pitch, self.sums + row * self.pitch
+            own = weights + row * row_weights
+            if layer.across:
+                self._winograd_row(inputs, own, sums, wanted_soon(row), wanted_pixels)
+            else:
+                (self._sliding_row if layer.inputs == 1 else self._direct_row)(inputs, own, sums)
+
+    def finish(self, rows: Sequence[Pointer], bias: Pointer) -> None:
+        with self.f.loop(0, self.columns) as column:
+            for at in range(0, CHANNELS, self.lanes):
+                values = self._activations(column * CHANNELS + at, bias + at)
+                for row, value in zip(rows, values, strict=True):
+                    (row + (column * CHANNELS + at)).store(value)
+
+    def pool(self, rows: Sequence[Pointer], bias: Pointer, columns: Int) -> None:
+        """Pooling is a sum here; its quarter is in the weights."""
+        with self.f.loop(0, columns.at_most(self.columns) // 2) as column:
+            for at in range(0, CHANNELS, self.lanes):
+                left, right = (
+                    self._activations((column * 2 + side) * CHANNELS + at, bias + at)
+                    for side in range(2)
+                )
+                for row, y in zip(rows, range(0, ROWS, 2), strict=True):
+                    total = (left[y] + left[y + 1]) + (right[y] + right[y + 1])
+                    (row + (column * CHANNELS + at)).store(total)
+
+    def _sliding_row(self, inputs: Pointer, weights: Pointer, sums: Pointer) -> None:
+        """With one channel a row's weights fit in registers, and each input is loaded once."""
+        size = self.layer.size
+        with self.f.loop(0, CHANNELS, self.lanes) as at:
+            taps = [(weights + at + tap * CHANNELS).vector(self.lanes) for tap in range(size)]
+            totals: dict[int, Real] = {}
+            for x in range(self.columns + size - 1):
+                value = (inputs + x).broadcast(self.lanes)
+                for tap, weight in enumerate(taps):
+                    if 0 <= (column := x - tap) < self.columns:
+                        product = weight * value
+                        totals[column] = product + totals[column] if tap else product
+                if (column := x - (size - 1)) >= 0:
+                    (sums + at + column * CHANNELS).store(totals.pop(column))
 
     def _direct_row(self, inputs: Pointer, weights: Pointer, sums: Pointer) -> None:
         step, depth = self.layer.inputs, self.layer.size * self.layer.inputs
@@ -95,7 +153,9 @@ class _Block:
                 self.in_registers,
             )
 
-    def _winograd_row(self, inputs: Pointer, weights: Pointer, sums: Pointer) -> None:
+    def _winograd_row(
+        self, inputs: Pointer, weights: Pointer, sums: Pointer, wanted: Pointer, pixels: int
+    ) -> None:
         across = self.layer.across
         assert across is not None
         point_floats = self.tiles * CHANNELS
@@ -109,6 +169,9 @@ class _Block:
                 self.tile_inputs + (tile * CHANNELS + at), point_floats,
             )  # fmt: skip
         with self.f.loop(0, across.points) as point:
+            share = -(-pixels // across.points)  # a pixel fills a cache line
+            for pixel in range(share):
+                self.f.prefetch(wanted + (point * share + pixel) * CHANNELS)
             self._multiply(
                 self.tile_inputs + point * point_floats, CHANNELS, CHANNELS,
                 weights + point * CHANNELS**2, self.tile_sums + point * point_floats, self.tiles,
@@ -138,20 +201,6 @@ class _Block:
                     totals[slot] = weight.times_plus(value, totals[slot]) if k else weight * value
         for slot, total in totals.items():
             (sums + slot).store(total)
-
-    def _finish(self, destination: Pointer, bias: Pointer, pooled: bool) -> None:
-        """Pooling is a sum here; its quarter is in the weights."""
-        span = 2 if pooled else 1
-        with self.f.loop(0, self.columns // span) as column:
-            for at in range(0, CHANNELS, self.lanes):
-                rows = self._activations(column * (span * CHANNELS) + at, bias + at)
-                if pooled:
-                    beside = self._activations(column * (2 * CHANNELS) + (CHANNELS + at), bias + at)
-                    rows = [
-                        (rows[y] + rows[y + 1]) + (beside[y] + beside[y + 1])
-                        for y in range(0, ROWS, 2)
-                    ]
-                self._scatter(rows, destination + column * CHANNELS + at, row_floats(CHANNELS))
 
     def _activations(self, at: Index, bias: Pointer) -> list[Real]:
         products = self._gather(self.sums + at, self.pitch, self.layer.down.points)

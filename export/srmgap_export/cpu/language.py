@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 from llvmlite import ir
 
 BYTE, INT, FLOAT, POINTER = ir.IntType(8), ir.IntType(64), ir.FloatType(), ir.PointerType()
 _FUSABLE = ("contract",)
-_CLOCK_MONOTONIC = 1
+_NARROW = ir.IntType(32)
 
 
 @dataclass(frozen=True)
@@ -19,11 +20,14 @@ class Int:
     code: Any
     value: Any
 
+    def _like(self, other: Index) -> Any:
+        return other.value if isinstance(other, Int) else self.value.type(other)
+
     def _apply(self, operation: str, other: Index) -> Int:
-        return Int(self.code, getattr(self.code, operation)(self.value, _raw(other)))
+        return Int(self.code, getattr(self.code, operation)(self.value, self._like(other)))
 
     def _compare(self, operator: str, other: Index) -> Any:
-        return self.code.icmp_signed(operator, self.value, _raw(other))
+        return self.code.icmp_signed(operator, self.value, self._like(other))
 
     def __add__(self, other: Index) -> Int:
         return self._apply("add", other)
@@ -36,6 +40,15 @@ class Int:
 
     def __floordiv__(self, other: Index) -> Int:
         return self._apply("sdiv", other)
+
+    def __mod__(self, other: Index) -> Int:
+        return self._apply("srem", other)
+
+    def __and__(self, other: Index) -> Int:
+        return self._apply("and_", other)
+
+    def __rshift__(self, other: Index) -> Int:
+        return self._apply("ashr", other)
 
     def __lt__(self, other: Index) -> Any:
         return self._compare("<", other)
@@ -50,10 +63,17 @@ class Int:
         return self.code.and_(self >= start, self < stop)
 
     def at_most(self, limit: Index) -> Int:
-        return Int(self.code, self.code.select(self < limit, self.value, _raw(limit)))
+        return Int(self.code, self.code.select(self < limit, self.value, self._like(limit)))
 
     def at_least(self, limit: Index) -> Int:
-        return Int(self.code, self.code.select(self < limit, _raw(limit), self.value))
+        return Int(self.code, self.code.select(self < limit, self._like(limit), self.value))
+
+    def narrow(self) -> Int:
+        """In 32 bits, of which a vector holds as many as it does floats."""
+        return Int(self.code, self.code.trunc(self.value, _NARROW))
+
+    def real(self) -> Real:
+        return Real(self.code, self.code.sitofp(self.value, FLOAT))
 
     def as_pointer(self, element: Any = FLOAT) -> Pointer:
         return Pointer(self.code, self.code.inttoptr(self.value, POINTER), element)
@@ -112,8 +132,22 @@ class Pointer:
         return Int(self.code, self.code.load(self.value, typ=INT))
 
     def scalar(self) -> Real:
-        value = self.code.load(self.value, typ=self.element)
-        return Real(self.code, self.code.uitofp(value, FLOAT) if self.element == BYTE else value)
+        return Real(self.code, self.code.load(self.value, typ=FLOAT))
+
+    def byte(self) -> Int:
+        """As a narrow integer."""
+        return Int(self.code, self.code.zext(self.code.load(self.value, typ=BYTE), _NARROW))
+
+    def pointer(self) -> Pointer:
+        """The pointer to floats that is stored here."""
+        return Pointer(self.code, self.code.load(self.value, typ=POINTER))
+
+    def record(self, kind: Any) -> Any:
+        """The fields of a record of 64-bit integers, by name."""
+        names = [name for name, _ in kind._fields_]
+        return SimpleNamespace(
+            **{name: (self.to(INT) + index).integer() for index, name in enumerate(names)}
+        )
 
     def vector(self, lanes: int) -> Real:
         return Real(self.code, self.code.load(self.value, typ=ir.VectorType(FLOAT, lanes), align=4))
@@ -124,8 +158,8 @@ class Pointer:
         everywhere = ir.VectorType(ir.IntType(32), lanes)(None)
         return Real(self.code, self.code.shuffle_vector(first, empty, everywhere))
 
-    def store(self, real: Real) -> None:
-        self.code.store(real.value, self.value, align=4)
+    def store(self, item: Real | Pointer) -> None:
+        self.code.store(item.value, self.value, align=4)
 
 
 class Function:
@@ -159,6 +193,9 @@ class Function:
         """Use as `with f.either(c) as (then, otherwise):`."""
         return self.code.if_else(condition)
 
+    def choose(self, condition: Any, then: Pointer, otherwise: Pointer) -> Pointer:
+        return Pointer(self.code, self.code.select(condition, then.value, otherwise.value))
+
     @contextmanager
     def repeat(self) -> Iterator[Any]:
         """A loop that yields the function that leaves it unless a condition holds."""
@@ -189,9 +226,6 @@ class Function:
     def clear(self, target: Pointer, floats: Index) -> None:
         self._library("memset", [target.value, ir.IntType(32)(0), self._bytes(floats)])
 
-    def copy(self, target: Pointer, source: Pointer, floats: Index) -> None:
-        self._library("memcpy", [target.value, source.value, self._bytes(floats)])
-
     def prefetch(self, address: Pointer) -> None:
         """For reading, into the second-level cache."""
         self._library("llvm.prefetch.p0", [address.value, *map(ir.IntType(32), (0, 2, 1))])
@@ -199,29 +233,6 @@ class Function:
     def keep_order(self) -> None:
         """Stop the compiler from holding earlier loads in registers that the sums need."""
         self.code.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
-
-    def take_ticket(self, counter: Pointer) -> Int:
-        return Int(self.code, self.code.atomic_rmw("add", counter.value, INT(1), "monotonic"))
-
-    def publish(self, target: Pointer, value: Index) -> None:
-        self.code.atomic_rmw("xchg", target.value, _raw(value), "release")
-
-    @contextmanager
-    def await_change(self, watched: Pointer, value: Index) -> Iterator[Any]:
-        """The body runs between looks, and is given the function that ends the wait early."""
-        with self.repeat() as only_while:
-            state = self.code.load_atomic(watched.value, "acquire", 8, typ=INT)
-            only_while(Int(self.code, state).equals(value))
-            yield only_while
-            self._library("sched_yield", [])
-
-    def await_flag(self, flag: Pointer) -> None:
-        with self.await_change(flag, 0):
-            pass
-
-    def nanoseconds(self, scratch: Pointer) -> Int:
-        self._library("clock_gettime", [ir.IntType(32)(_CLOCK_MONOTONIC), scratch.value])
-        return scratch.to(INT).integer() * 10**9 + (scratch.to(INT) + 1).integer()
 
     def _bytes(self, floats: Index) -> Any:
         return (Int(self.code, _raw(floats)).at_least(0) * 4).value

@@ -19,3 +19,4 @@ TARGETS = (
     Target("sse2", "x86_64", "x86-64", "", lanes=4, tiles=2),
     Target("neon", "aarch64", "generic", "+neon", lanes=4, tiles=6),
 )
+MACHINES = tuple(dict.fromkeys(target.machine for target in TARGETS))

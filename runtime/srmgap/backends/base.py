@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -13,6 +13,35 @@ from srmgap.errors import InputError
 from srmgap.frames.arrays import Floats, Pixels
 from srmgap.frames.formats import DEFAULT_COLOUR
 from srmgap.frames.frame import Frame
+from srmgap.routines.scoring import FP32_TOLERANCE
+
+
+class SpareThreads(threading.Semaphore):
+    """A semaphore that tells a backend when a thread is taken or given back."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__(count)
+        # A weak reference to a method, so that this keeps no backend alive.
+        self.on_change: Callable[[], Callable[[], None] | None] = lambda: None
+
+    @property
+    def free(self) -> int:
+        return self._value
+
+    def acquire(self, blocking: bool = True, timeout: float | None = None) -> bool:
+        is_held = super().acquire(blocking, timeout)
+        self._tell()
+        return is_held
+
+    __enter__ = acquire
+
+    def release(self, n: int = 1) -> None:
+        super().release(n)
+        self._tell()
+
+    def _tell(self) -> None:
+        if listener := self.on_change():
+            listener()
 
 
 @dataclass
@@ -21,14 +50,20 @@ class Options:
 
     threads: int
     engine: Path | None = None
-    # Any thread but the caller's holds one of these while it works, which makes `threads` a cap.
-    spare_threads: threading.Semaphore = field(init=False)
+    # Work beside the caller's holds one of these, and a backend's helpers use only those that are
+    # free. That makes `threads` a cap.
+    spare_threads: SpareThreads = field(init=False)
     # The threads that are in a picture's slower checks, whose processors a backend leaves to them.
     checking: set[int] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.spare_threads = threading.Semaphore(self.threads - 1)
+        self.spare_threads = SpareThreads(self.threads - 1)
         self.checking = set()
+
+    @property
+    def idle_threads(self) -> int:
+        """How many helpers a backend may keep busy just now."""
+        return min(self.spare_threads.free, self.threads - 1 - len(self.checking))
 
 
 class Backend(ABC):
@@ -43,7 +78,7 @@ class Backend(ABC):
     max_height = max_width = 4352
     max_pixels = 3840 * 2304
     max_batch = 1
-    tolerance = 1e-3  # on the probe, relative to its largest logit
+    tolerance = FP32_TOLERANCE  # on the probe, relative to its largest logit
     profiling = False  # whether to time phases, which costs a GPU some microseconds
 
     @property
@@ -53,7 +88,7 @@ class Backend(ABC):
 
     def readable(self, frame: Frame) -> Frame:
         """The frame, converted if that serves this backend. It keeps its colour for the checks."""
-        return frame if self.reads_luma else frame.converted(self.formats, self.colours)
+        return frame.opaque() if self.reads_luma else frame.converted(self.formats, self.colours)
 
     def input_of(self, frame: Frame) -> Frame:
         """What `run` and `stage` are given for a readable frame."""

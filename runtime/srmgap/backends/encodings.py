@@ -11,11 +11,10 @@ import numpy as np
 from srmgap.frames.arrays import Pixels
 from srmgap.frames.formats import COLOURS, DEFAULT_COLOUR, PLANAR, YUV_FORMATS, buffer_shape
 from srmgap.frames.frame import Frame
+from srmgap.model.probe import luma_of
 
 GPU_FORMATS = ("bgr", "bgrx", "nv12")
 GPU_LUMA_FORMATS = ("gray", "bgr", "bgrx")  # for a one-channel network; YUV comes as gray
-# Luma from blue, green and red, as OpenCV rounds it: (gains . pixel + half) >> bits.
-LUMA_GAINS, LUMA_BITS = (3735, 19235, 9798), 15
 FRACTION_BITS = 20
 CHROMA_CENTRE = 128
 _ONE = 1 << FRACTION_BITS
@@ -102,12 +101,6 @@ def nv12_to_bgr(luma: Pixels, chroma: Pixels, colour: str) -> Pixels:
     return np.asarray((total >> FRACTION_BITS).clip(0, 255), np.uint8)
 
 
-def bgr_to_luma(bgr: Pixels) -> Pixels:
-    """The rule in numpy, to H x W."""
-    total = bgr.astype(np.int32) @ np.array(LUMA_GAINS, np.int32) + (1 << LUMA_BITS - 1)
-    return np.asarray(total >> LUMA_BITS, np.uint8)
-
-
 def encoded(picture: Pixels, encoding: Encoding) -> tuple[Frame, Pixels]:
     """A frame with this picture's edges and grain, to check with, and the pixels that it means.
 
@@ -121,7 +114,7 @@ def encoded(picture: Pixels, encoding: Encoding) -> tuple[Frame, Pixels]:
     if format not in YUV_FORMATS:
         pixels = bgr if format.startswith("bgr") else bgr[..., ::-1].copy()
         pixels = np.dstack([pixels, ~bgr[..., 0]]) if format.endswith("x") else pixels
-        return Frame((pixels,), format), bgr_to_luma(bgr) if is_luma else bgr
+        return Frame((pixels,), format), luma_of(bgr) if is_luma else bgr
     even = bgr[: len(bgr) // 2 * 2, : bgr.shape[1] // 2 * 2]
     luma, chroma = even[..., 1].copy(), even[::2, ::2, ::2].reshape(len(even) // 2, -1) // 2 + 64
     meant = luma if is_luma else nv12_to_bgr(luma, chroma, encoding.colour)

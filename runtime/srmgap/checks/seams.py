@@ -1,6 +1,7 @@
 """The network's finding: hot cells lie on seams, so a region is what a run of them encloses."""
 
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
@@ -9,9 +10,11 @@ from srmgap.checks.regions import Region
 from srmgap.frames.arrays import Floats
 from srmgap.geometry import CELL
 from srmgap.model.scoring import Scoring, sigmoid
+from srmgap.routines.cells import Window
+from srmgap.routines.scoring import ALL_PEAKS
+from srmgap.routines.seams import Tracing, begin_tracing, next_region
 
 SPLICED = "splice"
-_SPREAD = 2.0  # logits: a region grows into cells this much cooler than the threshold
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -29,23 +32,38 @@ class SeamFinding(Finding):
 def seam_regions(
     logits: Floats, scoring: Scoring, least: float, size: tuple[int, int]
 ) -> list[Region]:
-    import cv2
-
-    allowance = scoring.allowance(int(np.isfinite(logits).sum()))
-    level = min(least + allowance, float(logits.max()))
-    warm = (logits >= min(level, max(level - _SPREAD, 0))).astype(np.uint8)
-    joined = cv2.dilate(warm, np.ones((2, 2), np.uint8))  # bridges a gap of one cell
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(joined)
+    logits = np.ascontiguousarray(logits, np.float32)
+    rows, columns = logits.shape
+    tracing = Tracing(columns, rows, scoring.peaks or ALL_PEAKS, scoring.size_penalty)
+    taken, hottest = np.empty(logits.size, np.uint8), np.empty_like(logits)
+    members = np.empty(logits.size, np.int64)
+    begin_tracing(tracing, logits, least, taken)
     regions = []
-    for label in np.unique(labels[logits >= level]):
-        left, top, width, height = stats[label, :4]
-        window = np.s_[top : top + height, left : left + width]
-        inside = (labels[window] == label) & (warm[window] > 0)
-        origins = (np.argwhere(inside)[:, ::-1] + (left, top)) * CELL
-        corners = origins[:, None] + np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * (CELL - 1)
-        outline = cv2.convexHull(corners.reshape(-1, 2).astype(np.int32))
-        # Scored as the picture is: a small region's peaks include the cool cells around it.
-        around = logits[max(top - 1, 0) : top + height + 1, max(left - 1, 0) : left + width + 1]
-        peak = scoring.peak(around[np.isfinite(around)])
-        regions.append(Region.around(outline, sigmoid(peak - allowance), SPLICED, size))
+    while count := next_region(tracing, logits, taken, hottest, members, Window()):
+        outline = _outline(np.sort(members[:count]).tolist(), columns)
+        regions.append(Region.around(outline, sigmoid(tracing.evidence), SPLICED, size))
     return regions
+
+
+def _outline(cells: list[int], columns: int) -> np.ndarray:
+    """The convex hull of the pixels in these cells, which are in the map's order."""
+    lefts, rights = [], []
+    for row, group in groupby(cells, lambda cell: cell // columns):
+        in_row = [cell % columns for cell in group]
+        for y in (row * CELL, row * CELL + CELL - 1):
+            lefts.append((in_row[0] * CELL, y))
+            rights.append((in_row[-1] * CELL + CELL - 1, y))
+    return np.array(_bulging(rights) + _bulging(lefts[::-1]))
+
+
+def _bulging(side: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Those of a side's points at which it turns clockwise."""
+    kept: list[tuple[int, int]] = []
+    for x, y in side:
+        while len(kept) > 1:
+            (x0, y0), (x1, y1) = kept[-2:]
+            if (x1 - x0) * (y - y1) > (y1 - y0) * (x - x1):
+                break
+            kept.pop()
+        kept.append((x, y))
+    return kept

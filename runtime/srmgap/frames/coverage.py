@@ -11,12 +11,13 @@ import numpy as np
 from srmgap.errors import InputError, UsageError
 from srmgap.frames.arrays import Mask
 from srmgap.geometry import CELL, cells
+from srmgap.routines.cells import MARGIN as MARGIN
+from srmgap.routines.cells import Window, find_area, leave_out
 from srmgap.system.files import PathLike
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom in pixels; the last two are exclusive
 Ignore = Sequence[Any] | np.ndarray | PathLike
 _MASK_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "PPM", "WEBP")
-MARGIN = 2  # cells: a seam heats its neighbours too
 
 
 class Covered(NamedTuple):
@@ -25,8 +26,9 @@ class Covered(NamedTuple):
 
     @classmethod
     def of(cls, counted: Mask) -> "Covered":
-        rows, columns = (np.flatnonzero(counted.any(axis)) for axis in (1, 0))
-        return cls(counted, (range(rows[0], rows[-1] + 1), range(columns[0], columns[-1] + 1)))
+        counted, area = np.ascontiguousarray(counted), Window()
+        find_area(counted.view(np.uint8), counted.shape[1], len(counted), area)
+        return cls(counted, (range(area.top, area.bottom), range(area.left, area.right)))
 
 
 class Coverage:
@@ -54,7 +56,7 @@ class Coverage:
         for box in self._boxes:
             counted[cells_of(box, MARGIN)] = False
         for mask in self._masks:
-            counted &= ~_cells_near(mask, height, width)
+            _leave_out(mask, height, width, counted)
         if not counted.any():
             raise InputError(f"roi and ignore leave nothing of this {width}x{height} picture")
         return Covered.of(counted)
@@ -107,12 +109,9 @@ def cells_of(box: Box, margin: int) -> tuple[slice, ...]:
     )
 
 
-def _cells_near(mask: Mask, height: int, width: int) -> Mask:
+def _leave_out(mask: Mask, height: int, width: int, counted: Mask) -> None:
     if mask.shape != (height, width):
         raise InputError(
             f"the ignore mask is {mask.shape[1]}x{mask.shape[0]}, the picture {width}x{height}"
         )
-    for axis, length in enumerate(mask.shape):
-        mask = np.logical_or.reduceat(mask, range(0, length, CELL), axis)
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(mask, MARGIN), (2 * MARGIN + 1,) * 2)
-    return np.asarray(windows.any(axis=(2, 3)))
+    leave_out(np.ascontiguousarray(mask, np.uint8), width, height, width, counted.view(np.uint8))

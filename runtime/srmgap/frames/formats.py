@@ -7,7 +7,7 @@ import numpy as np
 
 from srmgap.errors import InputError
 from srmgap.frames.arrays import Pixels
-from srmgap.geometry import MAX_PIXELS, MIN_SIDE
+from srmgap.limits import MAX_PIXELS, MIN_SIDE
 
 # A frame's visible pixels, without padding, as numpy arrays or as arrays in GPU memory:
 #   packed formats  one plane of H x W x bytes a pixel
@@ -89,7 +89,7 @@ def brightness(planes: Planes, format: str, rows: slice, columns: slice) -> Pixe
     sampled = np.asarray(planes[0][rows])[:, columns]
     if format not in PLANAR:
         sampled = sampled[..., 0 if format in ("gray", "yuyv") else 1]
-    return np.array(sampled)
+    return np.array(sampled, order="C")
 
 
 def to_bgr(planes: Planes, format: str, colour: str) -> Pixels:

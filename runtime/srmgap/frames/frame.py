@@ -32,19 +32,11 @@ class Origin:
     pixel_aspect: float = 1.0  # a pixel's width over its height, as a player shows it
     flaw: str | None = None  # why these pixels cannot be judged, such as DAMAGED
     decode_ms: float = 0.0
+    attachment: str | None = None  # the name of the file, attached to a PDF, that holds it
+    doubt: str | None = None  # why finding nothing here would not clear what a viewer shows
     is_key: bool | None = None  # a key frame of its video; None where that is not known
     # A picture's file, for the checks that read more than pixels.
     content: bytes | Path | None = field(default=None, repr=False, compare=False)
-
-    @property
-    def lane(self) -> str | None:
-        """Videos that run at the same time have different lanes. Files take turns in one."""
-        return self.source if self.is_live else None
-
-    def follows(self, earlier: "Origin") -> bool:
-        """Whether this is a later frame of the same video."""
-        is_same = (self.source, self.track) == (earlier.source, earlier.track)
-        return is_same and (self.frame or 0) > (earlier.frame or 0)
 
 
 DAMAGED, NO_PICTURE = "damaged", "no picture"
@@ -96,9 +88,8 @@ class Frame:
 
     def converted(self, wanted: Collection[str], colours: Collection[str] = ()) -> "Frame":
         """This frame in one of the `wanted` formats, among which is always BGR."""
-        planes, format = formats.without_alpha(self.planes, self.format)
-        if format != self.format:
-            return replace(self, planes=planes, format=format).converted(wanted)
+        if (opaque := self.opaque()) is not self:
+            return opaque.converted(wanted)
         if self.format not in formats.YUV_FORMATS or self.colour in colours:
             if self.format in wanted:
                 return self
@@ -106,6 +97,11 @@ class Frame:
                 planes = formats.to_nv12(self.planes, self.format)
                 return replace(self, planes=planes, format="nv12")
         return self.as_bgr()
+
+    def opaque(self) -> "Frame":
+        """As it shows on white, if its format has transparency."""
+        planes, format = formats.without_alpha(self.planes, self.format)
+        return self if format == self.format else replace(self, planes=planes, format=format)
 
     def as_bgr(self) -> "Frame":
         pixels = self.bgr()

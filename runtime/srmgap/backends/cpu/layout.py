@@ -1,24 +1,23 @@
-"""The contract between the compiled kernels and the Python that calls them."""
+"""The contract between the compiled library and the Python that calls it."""
 
+import ctypes
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
 from srmgap.backends.cpu.winograd import Winograd
-from srmgap.geometry import CHANNELS
+from srmgap.geometry import CHANNELS, LAYERS
+from srmgap.routines.compiled import record
 
-LIBRARY = "kernels.so"
-STAGES = 5  # each is convolution, convolution, then pooling or the head
-ROWS = 6  # a stage streams down a strip this many rows at a time
-STRIP = 238  # the widest strip: its rows stay in the second-level cache
-SCRATCH_FLOATS = 150_000  # for each thread
+ROWS = 6  # the kernels stream down a frame this many rows at a time
+TILE = 4  # the columns that one transform across a row gives
 
 
 @dataclass(frozen=True)
 class Convolution:
     inputs: int
     down: Winograd
-    across: Winograd | None  # None: direct along a row, which suits three input channels
+    across: Winograd | None  # None: direct along a row, which suits few input channels
 
     @property
     def size(self) -> int:
@@ -31,39 +30,60 @@ class Convolution:
         return (self.down.points * across * self.inputs + 1) * CHANNELS
 
 
-FIRST = Convolution(3, Winograd(ROWS, 7), None)
-INNER = Convolution(CHANNELS, Winograd(ROWS, 3), Winograd(4, 3))
-CONVOLUTIONS = (FIRST, *[INNER] * (2 * STAGES - 1))
-# The last offset is the head's: a weight for each channel, then the bias.
-WEIGHT_OFFSETS = (0, *accumulate(convolution.weight_floats for convolution in CONVOLUTIONS))
+# By the frame's channels.
+FIRST = {inputs: Convolution(inputs, Winograd(ROWS, LAYERS[0].size), None) for inputs in (1, 3)}
+INNER = Convolution(CHANNELS, Winograd(ROWS, LAYERS[1].size), Winograd(TILE, LAYERS[1].size))
 
 
-class Job(NamedTuple):
-    """One frame, as 64-bit integers. A counter of tasks taken and a flag for each task follow."""
+def convolutions(channels: int) -> list[Convolution]:
+    return [FIRST[channels], *[INNER] * (len(LAYERS) - 1)]
 
-    frame: int  # address of the first byte
-    pitch: int
+
+# Each layer's, then the head's: a weight for each channel, and the bias. A first layer of one
+# channel leaves part of its room empty.
+WEIGHT_OFFSETS = (0, *accumulate(layer.weight_floats for layer in convolutions(3)))
+WEIGHT_FLOATS = WEIGHT_OFFSETS[-1] + CHANNELS + 1
+
+
+class Samples(NamedTuple):
+    """Where a format keeps one component: every `step` bytes of a plane's row, from `start`."""
+
+    plane: int
+    start: int
+    step: int
+
+
+def _interleaved(step: int, *starts: int) -> dict[str, Samples]:
+    return {name: Samples(0, start, step) for name, start in zip("bgr", starts, strict=True)}
+
+
+# In the order of srmgap.h. U and V serve two columns, and in a plane of their own two rows.
+FORMATS = {
+    "bgr": _interleaved(3, 0, 1, 2),
+    "rgb": _interleaved(3, 2, 1, 0),
+    "bgrx": _interleaved(4, 0, 1, 2),
+    "rgbx": _interleaved(4, 2, 1, 0),
+    "gray": {"y": Samples(0, 0, 1)},
+    "nv12": {"y": Samples(0, 0, 1), "u": Samples(1, 0, 2), "v": Samples(1, 1, 2)},
+    "nv21": {"y": Samples(0, 0, 1), "u": Samples(1, 1, 2), "v": Samples(1, 0, 2)},
+    "i420": {"y": Samples(0, 0, 1), "u": Samples(1, 0, 1), "v": Samples(2, 0, 1)},
+    "yuyv": {"y": Samples(0, 0, 2), "u": Samples(0, 1, 4), "v": Samples(0, 3, 4)},
+    "uyvy": {"y": Samples(0, 1, 2), "u": Samples(0, 0, 4), "v": Samples(0, 2, 4)},
+}
+RULE_NUMBERS = 13  # chroma's centre, the fraction's bits, then a flattened `YuvRule`
+
+
+@record
+class Image(ctypes.Structure):
+    """A frame, as the kernels read it."""
+
+    width: int
     height: int
-    width: int
-    weights: int  # address
-    maps: int  # address of the stages' outputs, one after another
-    tasks: int  # address of the table of tasks
-    task_count: int
-    number: int  # of this job
-    latest: int  # address of the number of the last job that was begun
-
-
-class Task(NamedTuple):
-    """One rectangle of one stage, in that stage's pixels, as 64-bit integers."""
-
-    stage: int
-    top: int
-    bottom: int
-    left: int
-    right: int
-    height: int  # of the stage's whole input
-    width: int
-    source: int  # offsets in floats from Job.maps
-    target: int
-    first_needed: int  # the tasks that must be done first
-    last_needed: int
+    format: int  # its place in FORMATS
+    rule: int  # the address of its colour's RULE_NUMBERS
+    plane0: int  # addresses
+    pitch0: int
+    plane1: int
+    pitch1: int
+    plane2: int
+    pitch2: int
