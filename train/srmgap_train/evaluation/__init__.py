@@ -1,1 +1,1 @@
-"""A model's accuracy on labelled pictures."""
+"""A model's accuracy on labelled pictures and video."""

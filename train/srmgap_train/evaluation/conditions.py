@@ -8,11 +8,14 @@ import numpy as np
 from PIL import Image
 from PIL.Image import Resampling
 
+from srmgap.frames.encoding import last_frame
+from srmgap.frames.frame import Frame
 from srmgap.limits import MIN_SIDE
 from srmgap_train.data.synthesis import processing
 from srmgap_train.data.synthesis.processing import Picture
 
 ORIGINAL = "original"
+_QUANTISER = 26
 _MESSENGERS_SIDE, _SCREEN = 1280, (1920, 1080)
 
 
@@ -57,7 +60,8 @@ def _size(picture: Picture, zoom: float) -> tuple[int, int]:
     return width, height
 
 
-CONDITIONS: dict[str, Callable[[Picture], Picture]] = {
+# What comes out as a `Frame` is judged as a camera's: by the network, at the frames' threshold.
+CONDITIONS: dict[str, Callable[[Picture], Picture | Frame]] = {
     ORIGINAL: np.asarray,
     "jpeg90": lambda picture: processing.jpeg(picture, 90),
     "jpeg70": lambda picture: processing.jpeg(picture, 70),
@@ -67,7 +71,9 @@ CONDITIONS: dict[str, Callable[[Picture], Picture]] = {
     "messenger": through_a_messenger,
     "screenshot": as_on_screen,
     "straightened": straightened,
-    "h264": lambda picture: processing.h264([picture], quantiser=26),
+    "h264": lambda picture: last_frame([picture], "h264", _QUANTISER).bgr(),
+    "h264-frame": lambda picture: last_frame([picture], "h264", _QUANTISER),
+    "h265-frame": lambda picture: last_frame([picture], "hevc", _QUANTISER),
     "avif": lambda picture: saved_as(picture, "AVIF"),
     "gif": lambda picture: saved_as(picture, "GIF"),
 }

@@ -1,9 +1,8 @@
-"""Judging labelled pictures, and the figures that follow from the verdicts."""
+"""Judging labelled pictures."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from statistics import mean
-from typing import Any
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -11,8 +10,9 @@ import numpy as np
 from srmgap.detector import Detector
 from srmgap.errors import InputError
 from srmgap.frames.arrays import Mask, Pixels
-from srmgap.frames.frame import Frame
-from srmgap.frames.pictures import read_picture
+from srmgap.frames.frame import NO_PICTURE, UNKNOWN_ORIGIN, Frame, Origin
+from srmgap.frames.pictures import picture_size
+from srmgap.sources.pictures import decode
 from srmgap.streaming import SMALL_PIXELS
 from srmgap.system.parallel import in_order
 from srmgap.verdict.result import Result
@@ -22,10 +22,9 @@ from srmgap_train.data.masks import MaskMismatchError
 from srmgap_train.data.synthesis import processing
 from srmgap_train.data.synthesis.chance import Dice
 from srmgap_train.data.synthesis.forger import Forger
-from srmgap_train.evaluation import metrics
-from srmgap_train.evaluation.conditions import CONDITIONS
+from srmgap_train.evaluation.conditions import CONDITIONS, ORIGINAL
 
-ALL, DOCUMENTS = "all", "synthetic documents"
+DOCUMENTS = "synthetic documents"
 _PORTRAIT_SOURCES = 24
 
 
@@ -38,6 +37,7 @@ class Case:
     kind: str
     pixels: Pixels
     mask: Mask | None
+    origin: Origin = UNKNOWN_ORIGIN
 
 
 @dataclass(frozen=True)
@@ -63,27 +63,28 @@ class Problems:
     without_mask: list[str] = field(default_factory=list)
 
 
-def read_cases(samples: Sequence[Sample], problems: Problems) -> Iterator[Case]:
+def read_case(sample: Sample, problems: Problems) -> Case:
     """A picture whose mask does not fit still counts in the figures that need none."""
-    for sample in samples:
-        try:
-            pixels = read_picture(sample.path)
-            mask = sample.read_mask(pixels.shape)
-        except MaskMismatchError as error:
-            problems.mismatched_masks.append(str(error))
-            mask = None
-        except InputError as error:
-            problems.unreadable.append(str(error))
-            continue
-        if sample.tampered and sample.mask is None:
-            problems.without_mask.append(str(sample.path))
-        yield Case(str(sample.path), sample.tampered, sample.kind, pixels, mask)
+    frame, mask = next(decode(sample.path)), None
+    if frame.origin.flaw == NO_PICTURE:
+        raise InputError(f"{sample.path}: its first page is too small")
+    try:
+        mask = sample.read_mask((frame.height, frame.width))
+    except MaskMismatchError as error:
+        problems.mismatched_masks.append(str(error))
+    if sample.tampered and sample.mask is None:
+        problems.without_mask.append(str(sample.path))
+    return Case(str(sample.path), sample.tampered, sample.kind, frame.bgr(), mask, frame.origin)
 
 
 def document_cases(genuine: Sequence[Sample], pairs: int) -> Iterator[Case]:
     """Made-up cards and pages, untouched and forged, with portraits cut from `genuine`."""
     if not pairs:
         return
+    if not genuine:
+        raise InputError(
+            "synthetic documents take their portraits from pictures, and there are none"
+        )
     forger = Forger(loading.load(genuine[:_PORTRAIT_SOURCES], budget=50_000_000), seed=2**31)
     for number in range(2 * pairs):
         dice, forged = Dice(2**31, number, 2), number % 2 == 1
@@ -93,13 +94,21 @@ def document_cases(genuine: Sequence[Sample], pairs: int) -> Iterator[Case]:
 
 
 def judge_all(
-    detector: Detector, cases: Iterable[Case], conditions: Sequence[str], problems: Problems
+    detector: Detector,
+    cases: Iterable[Case | Sample],
+    conditions: Sequence[str],
+    problems: Problems,
 ) -> Iterator[tuple[Case, dict[str, Verdict], Result]]:
     """Each case's verdicts by condition, and its result under the first."""
 
-    def attempt(case: Case) -> tuple[Case, dict[str, Verdict], Result] | None:
+    def attempt(case: Case | Sample) -> tuple[Case, dict[str, Verdict], Result] | None:
         first, *others = conditions
         verdicts, result = {}, None
+        try:
+            case = case if isinstance(case, Case) else read_case(case, problems)
+        except InputError as error:
+            problems.unreadable.append(str(error))
+            return None
         try:
             verdicts[first], result = _judge(detector, case, first)
             for condition in others:
@@ -108,19 +117,28 @@ def judge_all(
             problems.unreadable.append(f"{case.name}: {error}")
         return None if result is None else (case, verdicts, result)
 
-    at_once = detector.pictures_at_once
-    return filter(
-        None, in_order(attempt, cases, at_once, lambda case: case.pixels.size <= 3 * SMALL_PIXELS)
-    )
+    return filter(None, in_order(attempt, cases, detector.pictures_at_once, _is_small))
+
+
+def _is_small(case: Case | Sample) -> bool:
+    """Whether it may be read and judged beside others."""
+    try:
+        return isinstance(case, Case) or math.prod(picture_size(case.path)) <= SMALL_PIXELS
+    except InputError:
+        return True  # it is named when it is read
 
 
 def _judge(detector: Detector, case: Case, condition: str) -> tuple[Verdict, Result]:
-    pixels = np.ascontiguousarray(CONDITIONS[condition](case.pixels))
-    result = detector.judge(Frame.of_picture(pixels))
+    changed = CONDITIONS[condition](case.pixels)
+    if condition == ORIGINAL:  # only now does the file still speak for the pixels
+        changed = Frame.of_picture(case.pixels, case.origin)
+    elif not isinstance(changed, Frame):
+        changed = Frame.of_picture(np.ascontiguousarray(changed))
+    result = detector.judge(changed)
     f1 = hits = None
     if case.mask is not None and case.mask.any():
         truth = _at_size(case.mask, result.width, result.height)
-        f1 = float(2 * (truth & result.mask).sum() / max(truth.sum() + result.mask.sum(), 1))
+        f1 = pixel_f1(truth, result)
         if result.regions:
             # Twins tie for the top, and a mask may mark the copy alone.
             tied = [
@@ -135,59 +153,11 @@ def _judge(detector: Detector, case: Case, condition: str) -> tuple[Verdict, Res
     ), result
 
 
-def groups(verdicts: Sequence[Verdict]) -> dict[str, list[Verdict]]:
-    """Each forgery type with the genuine pictures that it is told from."""
-    real = [verdict for verdict in verdicts if verdict.kind != DOCUMENTS]
-    kinds = sorted({verdict.kind for verdict in real if verdict.tampered})
-    found = {ALL: real}
-    for kind in kinds if len(kinds) > 1 else []:
-        found[kind] = [v for v in real if v.kind == kind or not v.tampered]
-    found[DOCUMENTS] = [verdict for verdict in verdicts if verdict.kind == DOCUMENTS]
-    return {name: members for name, members in found.items() if members}
-
-
-def scores_by_class(verdicts: Sequence[Verdict]) -> tuple[list[float], list[float]]:
-    """Genuine, then forged."""
-    return [v.score for v in verdicts if not v.tampered], [v.score for v in verdicts if v.tampered]
-
-
-def figures(verdicts: Sequence[Verdict]) -> dict[str, Any]:
-    """A figure that these pictures cannot give is None."""
-    genuine, forged = scores_by_class(verdicts)
-    return _ranking_figures(verdicts) | {
-        "genuine": len(genuine),
-        "forged": len(forged),
-        "auc_interval": metrics.auc_interval(genuine, forged) if genuine and forged else None,
-        "pixel_f1": _mean([v.pixel_f1 for v in verdicts]),
-        "top_region_hit_rate": _mean([v.top_region_hits for v in verdicts]),
-        "inconclusive": sum(v.inconclusive is not None for v in verdicts),
-        "by_check": {
-            name: _ranking_figures([_by_one_check(verdict, name) for verdict in verdicts])
-            for name in verdicts[0].scores
-        },
-    }
-
-
-def _by_one_check(verdict: Verdict, name: str) -> Verdict:
-    score = verdict.scores[name]
-    return replace(verdict, score=score, flagged=score > verdict.threshold)
-
-
-def _ranking_figures(verdicts: Sequence[Verdict]) -> dict[str, Any]:
-    genuine, forged = scores_by_class(verdicts)
-    both = bool(genuine and forged)
-    return {
-        "auc": metrics.auc(genuine, forged) if both else None,
-        "detection_rate": _mean([v.flagged for v in verdicts if v.tampered]),
-        "false_alarm_rate": _mean([v.flagged for v in verdicts if not v.tampered]),
-        "detection_at_1_percent": metrics.detection_at(genuine, forged, 0.01) if both else None,
-        "detection_at_2_percent": metrics.detection_at(genuine, forged, 0.02) if both else None,
-    }
-
-
-def _mean(values: Sequence[float | None]) -> float | None:
-    known = [float(value) for value in values if value is not None]
-    return mean(known) if known else None
+def pixel_f1(truth: Mask, result: Result) -> float:
+    if not result.regions:
+        return 0.0
+    shared, marked, found = map(np.count_nonzero, (truth & result.mask, truth, result.mask))
+    return float(2 * shared / max(marked + found, 1))
 
 
 def _at_size(mask: Mask, width: int, height: int) -> Mask:

@@ -1,10 +1,14 @@
-"""ROC curves and their area."""
+"""ROC curves, their area, and 95% intervals."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 Scores = Sequence[float] | np.ndarray
+Interval = tuple[float, float]
+_RESAMPLES = 1000
+_Z = 1.96  # standard deviations that hold 95%
 
 
 def auc(genuine: Scores, forged: Scores) -> float:
@@ -14,14 +18,39 @@ def auc(genuine: Scores, forged: Scores) -> float:
     return float(beaten.mean() / (2 * len(ranked)))
 
 
-def auc_interval(genuine: Scores, forged: Scores) -> tuple[float, float]:
-    """A 95% bootstrap interval, each class resampled on its own."""
-    rng = np.random.default_rng(0)
-    areas = [
-        auc(rng.choice(genuine, len(genuine)), rng.choice(forged, len(forged))) for _ in range(1000)
-    ]
-    low, high = np.percentile(areas, (2.5, 97.5))
-    return float(low), float(high)
+def auc_interval(genuine: Scores, forged: Scores) -> Interval:
+    """A bootstrap interval, each class resampled on its own."""
+    return _middle(_resampled_aucs(genuine, forged))
+
+
+def auc_gain_interval(before: tuple[Scores, Scores], after: tuple[Scores, Scores]) -> Interval:
+    """For two models' genuine and forged scores on the same pictures, resampled alike."""
+    return _middle(_resampled_aucs(*after) - _resampled_aucs(*before))
+
+
+def mean_interval(values: Scores) -> Interval:
+    rng, values = np.random.default_rng(0), np.asarray(values)
+    return _middle([rng.choice(values, len(values)).mean() for _ in range(_RESAMPLES)])
+
+
+def share_interval(hits: int, count: int) -> Interval:
+    """Wilson's, which stays sound when there are few, or none."""
+    centre, total = hits + _Z**2 / 2, count + _Z**2
+    reach = _Z * math.sqrt(hits * (count - hits) / count + _Z**2 / 4)
+    return max(0.0, (centre - reach) / total), min(1.0, (centre + reach) / total)
+
+
+def share_gain_interval(gained: int, lost: int, count: int) -> Interval:
+    """Agresti and Min's, for paired verdicts: half a pair is added to each of the four kinds."""
+    count += 2
+    reach = _Z * math.sqrt(gained + lost + 1 - (gained - lost) ** 2 / count)
+    return max(-1.0, (gained - lost - reach) / count), min(1.0, (gained - lost + reach) / count)
+
+
+def mean(values: Iterable[float | None]) -> float | None:
+    """Of those that are known."""
+    known = [value for value in values if value is not None]
+    return math.fsum(known) / len(known) if known else None
 
 
 def detection_at(genuine: Scores, forged: Scores, false_alarms: float) -> float:
@@ -38,3 +67,22 @@ def roc(genuine: Scores, forged: Scores) -> tuple[np.ndarray, np.ndarray]:
         for scores in (genuine, forged)
     )
     return alarms, detections
+
+
+def _resampled_aucs(genuine: Scores, forged: Scores) -> np.ndarray:
+    """A resample only changes how often each picture counts, so the scores are ranked once."""
+    rng, order = np.random.default_rng(0), np.argsort(genuine)
+    ranked = np.asarray(genuine)[order]
+    below, up_to = np.searchsorted(ranked, forged, "left"), np.searchsorted(ranked, forged, "right")
+    areas, beaten = np.empty(_RESAMPLES), np.zeros(len(ranked) + 1)
+    for number in range(_RESAMPLES):
+        counts = np.bincount(rng.integers(len(ranked), size=len(ranked)), minlength=len(ranked))
+        np.cumsum(counts[order], out=beaten[1:])
+        drawn = rng.integers(len(below), size=len(below))
+        areas[number] = (beaten[below] + beaten[up_to])[drawn].sum()
+    return areas / (2 * len(ranked) * len(below))
+
+
+def _middle(resampled: Scores) -> Interval:
+    low, high = np.percentile(resampled, (2.5, 97.5))
+    return float(low), float(high)

@@ -1,8 +1,8 @@
-"""An evaluation as a table, and as one self-contained web page."""
+"""An evaluation as the parts of a self-contained web page."""
 
 import heapq
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import count
 from typing import Any
 
@@ -12,33 +12,11 @@ import numpy as np
 from srmgap.system.text import printable
 from srmgap.verdict import page
 from srmgap.verdict.result import Result
-from srmgap_train.evaluation import metrics
-from srmgap_train.evaluation.judging import ALL, DOCUMENTS, Case, Verdict, groups, scores_by_class
+from srmgap_train.evaluation import metrics, tables
+from srmgap_train.evaluation.figures import groups, scores_by_class
+from srmgap_train.evaluation.judging import DOCUMENTS, Case, Verdict
 
-HEADS = (
-    "condition", "forgeries", "genuine", "forged", "AUC", "95% interval", "detected",
-    "false alarms", "at 1%", "at 2%", "pixel F1", "top region hits",
-)  # fmt: skip
 _SHOWN = 8
-
-
-def rows(conditions: dict[str, dict[str, dict[str, Any]]]) -> list[list[str]]:
-    def shown(value: Any, form: str) -> str:
-        return "" if value is None else form.format(*np.atleast_1d(value))
-
-    forms = {
-        "genuine": "{}", "forged": "{}", "auc": "{:.3f}", "auc_interval": "{:.3f} to {:.3f}",
-        "detection_rate": "{:.1%}", "false_alarm_rate": "{:.1%}",
-        "detection_at_1_percent": "{:.1%}", "detection_at_2_percent": "{:.1%}",
-        "pixel_f1": "{:.2f}", "top_region_hit_rate": "{:.1%}",
-    }  # fmt: skip
-    lines = []
-    for condition, by_group in conditions.items():
-        checks = by_group.get(ALL, {}).get("by_check", {})
-        alone = {f"{ALL}, by {name}": found for name, found in checks.items() if len(checks) > 1}
-        for group, figures in (by_group | alone).items():
-            lines.append([condition, group, *(shown(figures.get(k), f) for k, f in forms.items())])
-    return lines
 
 
 class Mistakes:
@@ -60,24 +38,32 @@ class Mistakes:
         return "".join(item[2] for item in sorted(self._worst[missed], reverse=True))
 
 
-def html(summary: dict[str, Any], verdicts: Sequence[Verdict], mistakes: Mistakes) -> bytes:
+def of_model(summary: dict[str, Any], verdicts: Sequence[Verdict], mistakes: Mistakes) -> str:
+    """One model's part of the page."""
     problems = [
         f"{kind.replace('_', ' ')}: {item}"
         for kind, items in summary["problems"].items()
         for item in items
     ]
-    body = [
-        page.paragraph(
-            f"Model {summary['model'][:12]} on {summary['backend']}; "
-            f"checks: {', '.join(summary['checks'])}; threshold {summary['threshold']:.4f}."
-        ),
-        page.table(HEADS, rows(summary["conditions"])),
-        page.image(_curves(verdicts), "png"),
-        page.section("Worst misses", mistakes.html(missed=True)),
-        page.section("Worst false alarms", mistakes.html(missed=False)),
-        page.section("Problems in the data", page.bullets(problems)),
-    ]
-    return page.document(f"srmgap evaluation of {summary['data']}", body)
+    parts = [page.section(summary["name"], _blocks(tables.of_model(summary)))]
+    if verdicts:
+        parts += [
+            page.image(_curves(verdicts), "png"),
+            page.section("Worst misses", mistakes.html(missed=True)),
+            page.section("Worst false alarms", mistakes.html(missed=False)),
+        ]
+    return "".join([*parts, page.section("Problems in the data", page.bullets(problems))])
+
+
+def of_comparison(comparison: dict[str, Any]) -> str:
+    return page.section("Comparison", _blocks(tables.of_comparison(comparison)))
+
+
+def _blocks(blocks: Iterable[tables.Block]) -> str:
+    return "".join(
+        page.paragraph(block) if isinstance(block, str) else page.table(block.heads, block.rows)
+        for block in blocks
+    )
 
 
 def _curves(verdicts: Sequence[Verdict]) -> bytes:
