@@ -39,7 +39,7 @@ def dahua(clip):
 
 
 def hikvision(clip):
-    ffmpeg("-i", clip, "-c", "copy", "-f", "vob", "program")
+    ffmpeg("-i", clip, "-c", "copy", "-bsf:v", "h264_mp4toannexb", "-f", "vob", "program")
     program = Path("program").read_bytes()
     is_h264 = bytes.fromhex("000001bc000ee0ff000000041be20000f4dcbd45")  # the map of its streams
     return b"IMKH\1\1\0\0\2\0\0\1".ljust(40, b"\0") + program[:14] + is_h264 + program[14:]
