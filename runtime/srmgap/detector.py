@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from srmgap.backends.base import Backend, Options
 from srmgap.buffers import Buffers, is_array
 from srmgap.checks.sampling import Background
-from srmgap.errors import InputError, UsageError
+from srmgap.errors import InputError, UsageError, naming_what_is_missing
 from srmgap.feed import Feed
 from srmgap.frames.arrays import Pixels
 from srmgap.frames.coverage import Coverage, Ignore
@@ -19,7 +19,7 @@ from srmgap.model.file import Model
 from srmgap.sources.events import WAIT_SECONDS, SourceOptions, Status, VideoEnd
 from srmgap.system.files import PathLike
 from srmgap.system.forking import fork_guard
-from srmgap.system.threads import processors, usable_threads
+from srmgap.system.threads import processors, usable_processes, usable_threads
 from srmgap.verdict.alarm import AlarmEvent
 from srmgap.verdict.result import Result
 
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from srmgap.streaming import Outcome
 
 _MOST_AT_ONCE = 4  # pictures: each holds its own working memory
+_LEAST_PROCESSES = 3  # with fewer processors, threads seldom wait for Python's lock
 
 
 class Detector:
@@ -35,10 +36,12 @@ class Detector:
     One detector serves any number of threads, and keeps working in a forked child.
 
     Args:
-        model: An ONNX file written by srmgap. The default is the shipped model.
+        model: An ONNX file written by srmgap, or "camera" for the shipped model that reads luma
+            alone. The default is the shipped colour model.
         backend: What runs the network: "auto", or a name from docs/backends.md.
         engine: A file from `srmgap export`, for a GPU backend. The default is from the cache.
-        threads: The most threads that srmgap keeps busy. The default is the processors, up to 8.
+        threads: The most threads that srmgap keeps busy. The default is the processors, up to 8,
+            and for a folder of pictures all of them.
         threshold: From 0 to 1, in place of the model's for pictures and for frames. It moves
             every check's threshold alike.
         ignore: What to leave out: boxes of left, top, right and bottom, a mask, or a mask's path.
@@ -63,9 +66,9 @@ class Detector:
         self.model = model if isinstance(model, Model) else Model.load(model)
         options = Options(usable_threads(threads), Path(engine) if engine else None)
         switches["copy_move"] = copy_move
-        self._judge = Judge(
-            self.model, backend, options, Coverage(ignore, roi), threshold, switches
-        )
+        with naming_what_is_missing("this detector"):
+            coverage = Coverage(ignore, roi)
+            self._judge = Judge(self.model, backend, options, coverage, threshold, switches)
         self._buffers, self._background = Buffers(self._judge.network), Background()
         self.threshold = self._judge.for_pictures.threshold
         self.frame_threshold = self._judge.for_frames.threshold
@@ -73,6 +76,9 @@ class Detector:
         is_capped = threads is not None and threads < processors()
         most = _MOST_AT_ONCE if self._judge.slower and not is_capped else 1
         self.pictures_at_once = min(options.threads, most)
+        # A GPU backend's memory and start are too costly to have in each of many processes.
+        processes = usable_processes(threads) if self.backend.survives_fork else 0
+        self.processes = processes if processes >= _LEAST_PROCESSES else 0
 
     def __enter__(self) -> "Detector":
         return self
@@ -90,6 +96,7 @@ class Detector:
         with fork_guard:
             self._judge.network.close()
 
+    @naming_what_is_missing("judging this picture")
     def predict(
         self,
         image: Any,
@@ -121,6 +128,7 @@ class Detector:
             key=lambda result: (result.tampered, result.inconclusive is not None, result.score),
         )
 
+    @naming_what_is_missing("judging these pictures")
     def predict_batch(
         self,
         images: Sequence[Any],
@@ -191,7 +199,7 @@ class Detector:
         from srmgap import streaming
 
         self._judge.network.ensure_usable()
-        judging = streaming.Judging(self._judge, self.feed, self.pictures_at_once)
+        judging = streaming.Judging(self._judge, self.feed, self.pictures_at_once, self.processes)
         wanted = SourceOptions(every, **options)
         return streaming.outcomes(judging, source, wanted, stop or threading.Event())
 

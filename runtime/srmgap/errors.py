@@ -1,7 +1,19 @@
 """The errors that srmgap raises on purpose."""
 
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
+
+# What the usual install has beyond one for frames alone: each module's name and its package.
+_USUAL = {
+    "av": ("PyAV", "av"),
+    "cv2": ("OpenCV", "opencv-python-headless"),
+    "filelock": ("filelock", "filelock"),
+    "PIL": ("Pillow", "pillow"),
+    "simplejpeg": ("simplejpeg", "simplejpeg"),
+    "tqdm": ("tqdm", "tqdm"),
+}
 
 
 class SrmgapError(Exception):
@@ -31,10 +43,24 @@ class UsageError(SrmgapError, ValueError):
 class MissingExtraError(SrmgapError):
     """An optional dependency is not installed."""
 
-    def __init__(self, feature: str, module: str, extra: str) -> None:
-        super().__init__(
-            f"{feature} needs {module}. In the srmgap checkout, run: pip install '.[{extra}]'"
-        )
+    def __init__(self, feature: str, module: str, extra: str | None) -> None:
+        """With no `extra`, it is one that only an install for frames alone leaves out."""
+        if extra:
+            remedy = f"In the srmgap checkout, run: pip install '.[{extra}]'"
+        else:
+            module, remedy = _USUAL[module][0], f"Run: pip install {_USUAL[module][1]}"
+        super().__init__(f"{feature} needs {module}. {remedy}")
+
+
+@contextmanager
+def naming_what_is_missing(feature: str) -> Iterator[None]:
+    """For code that imports, when it first needs it, what an install for frames alone lacks."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (module := (error.name or "").partition(".")[0]) not in _USUAL:
+            raise
+        raise MissingExtraError(feature, module, None) from error
 
 
 def require(module: str, feature: str, extra: str) -> Any:

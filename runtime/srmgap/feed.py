@@ -11,7 +11,7 @@ from srmgap.checks.base import Findings
 from srmgap.checks.freezing import FreezeWatch
 from srmgap.checks.over_time import Aside, AsideFinder, CheckOverTime, Moment
 from srmgap.checks.sampling import Background, Sampler
-from srmgap.errors import UsageError
+from srmgap.errors import UsageError, naming_what_is_missing
 from srmgap.frames.formats import DEFAULT_COLOUR
 from srmgap.frames.frame import DAMAGED, Frame, Origin
 from srmgap.judging import Judge, asides_in, timed
@@ -43,6 +43,7 @@ class Feed:
         self._began: float | None = None
         self._problem: str | None = None  # why no frames come just now
 
+    @naming_what_is_missing("judging this frame")
     def predict(
         self,
         image: Any,
@@ -87,6 +88,7 @@ class Feed:
         if result.look and not frame.origin.flaw:
             rows, is_key = result.look.rows, frame.origin.is_key
             result.is_frozen = self._freeze.is_frozen(rows, self._past.seconds, is_key)
+        result.left_out = self._past.left_out
         result.alarms = tuple(self.alarm.events(result))
         result.alarmed = self.alarm.causes
         return result
@@ -118,9 +120,9 @@ class _Past:
     def __init__(self, judge: Judge, background: Background | None) -> None:
         self.seconds = 0.0
         self._judge, self._clock = judge, VideoClock()
-        examine = partial(judge.examine, judge.sampled)
-        is_hit = judge.for_frames.is_hit
-        self._sampler = Sampler(examine, is_hit, background) if judge.sampled else None
+        sampled, self.left_out = judge.to_sample()
+        examine, is_hit = partial(judge.examine, sampled), judge.for_frames.is_hit
+        self._sampler = Sampler(examine, is_hit, background) if sampled else None
         self._size = 0, 0
         self._checks: list[CheckOverTime] = []
         self._finders: list[AsideFinder] = []

@@ -1,10 +1,12 @@
 """One frame through the checks, to a result. Nothing here remembers an earlier frame."""
 
+import importlib.util
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Literal, Protocol, TypeVar
+from functools import partial
+from typing import Any, Literal, Protocol, TypeVar
 
 from srmgap.backends.base import Options
 from srmgap.checks import registry
@@ -13,7 +15,13 @@ from srmgap.checks.network import NetworkCheck, Timed
 from srmgap.checks.over_time import Aside, AsideFinder, Moment, without
 from srmgap.checks.quality import Look
 from srmgap.checks.thresholds import Scale
-from srmgap.errors import InputError, SrmgapError, UsageError
+from srmgap.errors import (
+    InputError,
+    MissingExtraError,
+    SrmgapError,
+    UsageError,
+    naming_what_is_missing,
+)
 from srmgap.frames import formats
 from srmgap.frames.coverage import Coverage, Covered
 from srmgap.frames.frame import Frame
@@ -51,16 +59,36 @@ class Judge:
     ) -> None:
         if threshold is not None and not 0 <= threshold <= 1:
             raise UsageError(f"threshold must be from 0 to 1, got {threshold}")
-        self.model, self._coverage = model, coverage
+        self.model, self._coverage, self._threshold = model, coverage, threshold
         self._switches = _switched_on(switches)
         self.slower = self.new(registry.SLOWER_CHECKS)
-        self.sampled = [check for check in self.slower if self._switches[check.name] == "auto"]
-        self._on_every_frame = [check for check in self.slower if check not in self.sampled]
+        self._on_every_frame = [c for c in self.slower if self._switches[c.name] != "auto"]
         self._lone_finders = [kind for kind in registry.ASIDE_FINDERS if not kind.needs_video]
         self.for_pictures = Scale.of(model, self._switches, True, threshold)
         self.for_frames = Scale.of(model, self._switches, False, threshold)
         with fork_guard:
             self.network = NetworkCheck(model, backend, options)
+
+    @property
+    def recipe(self) -> Callable[[], "Judge"]:
+        """It can be pickled, and makes a judge like this one, on one thread."""
+        switches = {c.name: self._switches.get(c.name, False) for c in registry.optional_checks()}
+        backend = self.network.backend.name
+        return partial(
+            _on_one_thread, self.model, backend, self._coverage, self._threshold, switches
+        )
+
+    def to_sample(self) -> tuple[list[Check], dict[str, str]]:
+        """The slower checks that a feed samples, and why it cannot run the others."""
+        sampled, left_out = [], {}
+        for check in self.slower:
+            if check in self._on_every_frame:
+                continue
+            if absent := [name for name in check.needs if not importlib.util.find_spec(name)]:
+                left_out[check.name] = str(MissingExtraError("not run: it", absent[0], None))
+            else:
+                sampled.append(check)
+        return sampled, left_out
 
     def new(self, kinds: Sequence[type[Kind]]) -> list[Kind]:
         """One of each kind that is switched on."""
@@ -171,7 +199,8 @@ def timed(check: Switchable, work: Callable[..., Finding], *arguments: object) -
 def _blamed_on_the_input(check: Switchable) -> Iterator[None]:
     """A check that trips over one odd file must not stop the others from being judged."""
     try:
-        yield
+        with naming_what_is_missing(f"the {check.name} check"):
+            yield
     except (SrmgapError, MemoryError):
         raise
     except Exception as error:
@@ -179,6 +208,10 @@ def _blamed_on_the_input(check: Switchable) -> Iterator[None]:
         raise InputError(
             f"the {check.name} check failed on it ({type(error).__name__}: {detail})"
         ) from error
+
+
+def _on_one_thread(model: Model, backend: str, *rest: Any) -> Judge:
+    return Judge(model, backend, Options(threads=1), *rest)
 
 
 def _without_file(frame: Frame) -> Frame:

@@ -2,39 +2,35 @@
 
 import logging
 import threading
-import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
-from srmgap.errors import InputError, UsageError
+from srmgap.errors import InputError, UsageError, naming_what_is_missing
 from srmgap.feed import Feed
+from srmgap.feeds import Feeds, Gauge, NewFeed, VideoOutcome
 from srmgap.frames.frame import Frame
 from srmgap.judging import Judge
-from srmgap.sources import opening
 from srmgap.sources.events import (
-    BROKEN,
     STOPPED,
     WHOLE,
-    Ended,
     Event,
     Failure,
-    Link,
     PassedOver,
     SourceOptions,
     Status,
     VideoEnd,
 )
+from srmgap.sources.listing import listed
 from srmgap.system.parallel import in_order
 from srmgap.verdict.alarm import AlarmEvent
 from srmgap.verdict.result import Result
 
-STATUS_SECONDS = 5.0
-SMALL_PIXELS = 4_000_000  # beyond this the network keeps every thread busy, and memory counts
+SMALL_PIXELS = 4_000_000  # a decoded picture beyond this is judged alone, since memory counts
+SHARED_PIXELS = 13_000_000  # and a picture file beyond this, which is a phone's photo
 _log = logging.getLogger(__name__)
-Outcome = Result | AlarmEvent | VideoEnd | Status | Failure | PassedOver
-NewFeed = Callable[[str | None, bool], Feed]  # from a name, and whether it is live
+Outcome = VideoOutcome | PassedOver
 
 
 class Judging(NamedTuple):
@@ -42,7 +38,8 @@ class Judging(NamedTuple):
 
     judge: Judge
     new_feed: NewFeed
-    pictures_at_once: int
+    pictures_at_once: int  # on threads
+    processes: int  # that may judge picture files, or 0
 
 
 class Listeners(NamedTuple):
@@ -84,41 +81,65 @@ def outcomes(
 ) -> Generator[Outcome, None, None]:
     if options.every < 1:
         raise UsageError(f"every must be 1 or more, got {options.every}")
-    items, are_arrays = opening.listed(source)
-    if are_arrays:
-        yield from _of_arrays(judging.new_feed(None, True), items, options, stop)
-        return
-    network, videos = judging.judge.network, _Videos(judging.new_feed)
-    spare = network.options.spare_threads if network.options.threads > 1 else None
-    events = opening.events(items, options, network.stage, spare, videos.abandoned)
+    with naming_what_is_missing("reading this source"):
+        items, are_arrays = listed(source)
+        if are_arrays:
+            yield from _of_arrays(judging.new_feed(None, True), items, options, stop)
+        else:
+            # A count of verdicts can be kept only where the files are read.
+            yield from _of_sources(judging, items, options, stop, not options.max_frames)
 
-    def judge(event: Event) -> list[Outcome]:
-        if isinstance(event, Frame) and event.is_picture:
-            return [_of_picture(judging.judge, event)]
-        return [event] if isinstance(event, (Failure, PassedOver)) else videos.take(event)
+
+def _of_sources(
+    judging: Judging,
+    sources: Iterator[Any],
+    options: SourceOptions,
+    stop: threading.Event,
+    shares_files: bool,
+) -> Iterator[Outcome]:
+    from srmgap.folders import FileJudge, judge_picture  # with the decoders, which arrays spare
+    from srmgap.sources import opening
+    from srmgap.sources.unread import Unread
+
+    network, feeds = judging.judge.network, Feeds(judging.new_feed)
+    at_once = max(judging.pictures_at_once, judging.processes if shares_files else 0)
+    most_unread = SHARED_PIXELS if shares_files and at_once > 1 else 0
+    spare = network.options.spare_threads if network.options.threads > 1 else None
+    events = opening.events(sources, options, network.stage, spare, feeds.abandoned, most_unread)
+    judge_file = FileJudge(judging.judge, judging.pictures_at_once, judging.processes > 0)
+
+    def judge(event: Event | Unread) -> Iterable[Outcome]:
+        match event:
+            case Unread() if judged := judge_file(event.found):
+                return [judged]
+            case Unread():  # it has pages or frames, which are read when their turn comes
+                return _of_sources(judging, iter([event.found]), options, stop, False)
+            case Frame(is_picture=True):
+                return [judge_picture(judging.judge, event)]
+            case Failure() | PassedOver():
+                return [event]
+        return feeds.take(event)
+
+    def pixels(event: Event | Unread) -> int:
+        if isinstance(event, Frame):
+            return event.height * event.width
+        return event.pixels if isinstance(event, Unread) else 0
+
+    def may_share(event: Event | Unread) -> bool:
+        """A video's events keep to the caller's thread."""
+        if isinstance(event, Frame):
+            is_small = pixels(event) <= SMALL_PIXELS
+            return event.is_picture and is_small and judging.pictures_at_once > 1
+        return isinstance(event, (Unread, Failure, PassedOver))
 
     wanted = takewhile(lambda _: not stop.is_set(), events)
-    judged = in_order(judge, wanted, judging.pictures_at_once, _may_share)
-    with closing(events), closing(judged):
-        for group in judged:
+    groups = in_order(judge, wanted, at_once, may_share, pixels, at_once * SHARED_PIXELS)
+    with closing(events), closing(judge_file), closing(groups):
+        for group in groups:
             yield from group
             if stop.is_set():  # pictures that were begun ahead are dropped
                 break
-    yield from videos.stop_all()
-
-
-def _may_share(event: Event) -> bool:
-    """Whether this may be judged beside others. A video's events keep to the caller's thread."""
-    if isinstance(event, Frame):
-        return event.is_picture and event.height * event.width <= SMALL_PIXELS
-    return isinstance(event, (Failure, PassedOver))
-
-
-def _of_picture(judge: Judge, picture: Frame) -> Result | Failure:
-    try:
-        return judge.judge(picture)
-    except (InputError, MemoryError) as error:
-        return Failure.of(str(picture.origin.source), error)
+    yield from feeds.stop_all()
 
 
 def _of_arrays(
@@ -126,96 +147,13 @@ def _of_arrays(
 ) -> Iterator[Outcome]:
     """On the caller's thread and never ahead, since an iterator may refill one buffer."""
     chosen = islice(islice(enumerate(arrays), 0, None, options.every), options.max_frames)
-    gauge = _Gauge(None)
+    gauge = Gauge(None)
     for number, array in takewhile(lambda _: not stop.is_set(), chosen):
         result = feed.predict(array, options.format, options.width, options.colour, frame=number)
         yield from (result, *result.alarms, *gauge.count())
         if stop.is_set():
             break
     yield feed.end(STOPPED if stop.is_set() or gauge.frames == options.max_frames else WHOLE)
-
-
-class _Videos:
-    """Hands each event of a video to its feed, from the first frame until its source ends."""
-
-    def __init__(self, new_feed: NewFeed) -> None:
-        self.abandoned: set[str | None] = set()  # sources whose further frames are not wanted
-        self._new_feed = new_feed
-        self._feeds: dict[str | None, dict[int | None, Feed]] = {}  # by source, then by track
-        self._gauges: dict[str | None, _Gauge] = {}
-
-    def take(self, event: Frame | Link | Ended) -> list[Outcome]:
-        source = event.origin.source if isinstance(event, Frame) else event.source
-        if isinstance(event, Ended):
-            self.abandoned.discard(source)
-            return self._end(source, event.ending, event.problem)
-        if source in self.abandoned:
-            return []
-        if source not in self._gauges:
-            self._gauges[source] = _Gauge(source)
-        return self._judge(event) if isinstance(event, Frame) else self._note(event)
-
-    def stop_all(self) -> Iterator[Outcome]:
-        for source in list(self._feeds):
-            yield from self._end(source, STOPPED, None)
-
-    def _judge(self, frame: Frame) -> list[Outcome]:
-        source = frame.origin.source
-        try:
-            result = self._feed(source, frame.origin.track, frame.origin.is_live).judge(frame)
-        except (InputError, MemoryError) as error:
-            self.abandoned.add(source)  # every further frame would fail in the same way
-            failure = Failure.of(str(source), error)
-            return [failure, *self._end(source, BROKEN, failure.reason)]
-        return [result, *result.alarms, *self._gauges[source].count()]
-
-    def _note(self, link: Link) -> list[Outcome]:
-        gauge, lost = self._gauges[link.source], None
-        if link.problem:
-            lost = self._feed(link.source, None, True).missing(link.problem)
-        elif not gauge.frames:
-            # A URL that was slow to answer may yet turn out to be a picture or a recording.
-            feed = self._feeds.get(link.source, {}).get(None)
-            if feed and not feed.alarm.active:
-                del self._feeds[link.source]
-        return [*gauge.note(link), *([lost] if lost else [])]
-
-    def _feed(self, source: str | None, track: int | None, is_live: bool) -> Feed:
-        feeds = self._feeds.setdefault(source, {})
-        if track not in feeds:
-            feeds[track] = self._new_feed(source, is_live)
-        return feeds[track]
-
-    def _end(self, source: str | None, ending: str, problem: str | None) -> list[Outcome]:
-        self._gauges.pop(source, None)
-        return [feed.end(ending, problem) for feed in self._feeds.pop(source, {}).values()]
-
-
-class _Gauge:
-    """Gives a source a status every few seconds, and at once when its link goes down or up."""
-
-    def __init__(self, source: str | None) -> None:
-        self.frames = self._frames_before = 0
-        self._link = Link(source, None, 0, 0)
-        self._since = time.monotonic()
-
-    def count(self) -> list[Status]:
-        self.frames += 1
-        return self.note(self._link)
-
-    def note(self, link: Link) -> list[Status]:
-        has_changed = (self._link.problem is None) != (link.problem is None)
-        self._link, elapsed = link, time.monotonic() - self._since
-        if elapsed < STATUS_SECONDS and not has_changed:
-            return []
-        fps = round((self.frames - self._frames_before) / max(elapsed, 1e-3), 2)
-        self._since, self._frames_before = self._since + elapsed, self.frames
-        state = "reconnecting" if link.problem else "running"
-        return [
-            Status(
-                link.source, state, link.problem, fps, self.frames, link.dropped, link.reconnects
-            )
-        ]
 
 
 def _log_passed_over(source: str, reason: str) -> None:

@@ -165,7 +165,7 @@ def test_a_copy_moved_clip_raises_an_alarm(srmgap):
     frames = [record for record in outcome.records if "verdict" in record]
     assert [r["frame"] for r in frames if "copy_move" in r["timings"]] == [0, 5]
     assert frames[-1]["carried"]["copy_move"] == 5 and frames[-1]["tampered"]
-    assert [r["event"] for r in outcome.records if "event" in r] == ["alarm_start"]
+    assert [r["event"] for r in outcome.records if "event" in r] == ["alarm_start", "video_end"]
 
 
 def test_video_is_sampled_once_a_second_and_one_hit_starts_no_alarm(corner):

@@ -28,7 +28,7 @@ def test_alarm_events_and_an_annotated_copy(srmgap, detector):
     alarms = [(r["event"], r["frame"]) for r in outcome.records if "alarm" in r.get("event", "")]
     assert alarms == [("alarm_start", 10), ("alarm_end", 30)]
     assert len(list(detector.stream("out/a.mp4.overlay.mp4"))) == 34
-    assert len(srmgap("predict", "a.mp4", "--json", "--max-frames", 3).records) == 3
+    assert len(srmgap("predict", "a.mp4", "--json", "--max-frames", 3).records) == 4
 
 
 def test_boxes_land_on_the_forgery_in_a_rotated_video(detector):
@@ -114,4 +114,4 @@ def test_an_mp4_with_its_index_at_the_end_comes_through_a_pipe(detector, is_seek
 def test_an_alarm_does_not_run_on_into_the_next_video(srmgap):
     videos = [write_video(f"{name}.mp4", incident(0, 3, 0)) for name in "ab"]
     records = srmgap("predict", *videos, "--json").records
-    assert [record.get("tampered") for record in records] == [True] * 6
+    assert [record["tampered"] for record in records if "verdict" in record] == [True] * 6

@@ -47,6 +47,13 @@ class Coverage:
                 self._boxes.append(_box(part))
         self.of = functools.lru_cache(maxsize=8)(self._of)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "of"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.of = functools.lru_cache(maxsize=8)(self._of)
+
     def _of(self, height: int, width: int) -> Covered | None:
         """None when every cell counts."""
         if not (self._roi or self._boxes or self._masks):

@@ -1,9 +1,12 @@
 """Ending each video with an event that says whether all of it was given."""
 
 from collections.abc import Iterator
+from typing import TypeVar
 
 from srmgap.frames.frame import Frame
 from srmgap.sources.events import BROKEN, STOPPED, WHOLE, Ended, Event, Failure
+
+Item = TypeVar("Item")
 
 
 def with_end(events: Iterator[Event]) -> Iterator[Event]:
@@ -17,7 +20,7 @@ def with_end(events: Iterator[Event]) -> Iterator[Event]:
         yield Ended(video, BROKEN if problem else WHOLE, problem)
 
 
-def at_most(events: Iterator[Event], frames: int | None) -> Iterator[Event]:
+def at_most(events: Iterator[Item], frames: int | None) -> Iterator[Item | Ended]:
     """A video that is cut short by this ends as stopped."""
     given = 0
     for event in events:
@@ -28,5 +31,5 @@ def at_most(events: Iterator[Event], frames: int | None) -> Iterator[Event]:
             return
 
 
-def _video_of(event: Event) -> str | None:
+def _video_of(event: object) -> str | None:
     return event.origin.source if isinstance(event, Frame) and not event.is_picture else None

@@ -3,9 +3,8 @@
 import os
 import threading
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from itertools import chain, islice
 from typing import Any
 
 from srmgap.errors import InputError
@@ -13,25 +12,12 @@ from srmgap.frames.frame import Frame
 from srmgap.sources import discovery, files, pipes
 from srmgap.sources.cameras import connector
 from srmgap.sources.connections import Connect
-from srmgap.sources.discovery import Entry
 from srmgap.sources.endings import at_most, with_end
 from srmgap.sources.events import Event, Failure, PassedOver, SourceOptions
 from srmgap.sources.live import watch
+from srmgap.sources.unread import Unread, unread
 from srmgap.system.parallel import read_ahead
 from srmgap.system.text import without_passwords
-
-_SOURCE_TYPES = (str, int, os.PathLike, Entry)
-
-
-def listed(source: Any) -> tuple[Iterator[Any], bool]:
-    """The sources or the arrays that `source` holds, and whether they are arrays."""
-    if _is_source(source):
-        return iter([source]), False
-    if not isinstance(source, Iterable) or getattr(source, "ndim", 4) < 4:
-        raise InputError("stream takes sources or an iterable of arrays; use predict for one array")
-    items = iter(source)
-    first = list(islice(items, 1))
-    return chain(first, items), bool(first) and not _is_source(first[0])
 
 
 def events(
@@ -40,17 +26,21 @@ def events(
     stage: Callable[[Frame], Frame],
     spare_threads: threading.Semaphore | None,
     abandoned: set[str | None],
-) -> Generator[Event, None, None]:
-    """Files first, decoded ahead if a thread is spare; then all live sources together."""
+    most_unread: int,
+) -> Generator[Event | Unread, None, None]:
+    """Files first, decoded ahead if a thread is spare; then all live sources together.
+
+    Picture files of up to `most_unread` pixels are not decoded here.
+    """
     live: list[tuple[str, Connect]] = []
 
-    def finite() -> Generator[Event, None, None]:
+    def finite() -> Generator[Event | Unread, None, None]:
         for source in sources:
             is_name = isinstance(source, (str, int))
             if is_name and (connect := connector(str(source), options)):
                 live.append((without_passwords(str(source)), connect))
                 continue
-            for event in at_most(_finite_events(source, options), options.max_frames):
+            for event in at_most(_finite_events(source, options, most_unread), options.max_frames):
                 yield stage(event) if isinstance(event, Frame) and event.height else event
 
     ahead = read_ahead(finite(), spare_threads, _is_piped) if spare_threads else finite()
@@ -59,20 +49,22 @@ def events(
     yield from watch(_told_apart(live), options, abandoned)
 
 
-def _is_piped(event: Event) -> bool:
+def _is_piped(event: Event | Unread) -> bool:
     return isinstance(event, Frame) and event.origin.source == pipes.NAME
 
 
-def _is_source(item: Any) -> bool:
-    return isinstance(item, _SOURCE_TYPES) or hasattr(item, "read")
-
-
-def _finite_events(source: Any, options: SourceOptions) -> Iterator[Event]:
+def _finite_events(
+    source: Any, options: SourceOptions, most_unread: int
+) -> Iterator[Event | Unread]:
     if hasattr(source, "read"):
         yield from with_end(pipes.read_pipe(source, options))
         return
     is_name, is_empty = isinstance(source, (str, os.PathLike)), True
     for entry in discovery.find(os.fspath(source)) if is_name else [source]:
+        if most_unread and (picture := unread(entry)) and picture.pixels <= most_unread:
+            is_empty = False
+            yield picture
+            continue
         for event in with_end(files.read_found([entry], options.every)):
             is_empty = is_empty and isinstance(event, PassedOver)
             yield event

@@ -18,22 +18,28 @@ def in_order(
     items: Iterable[Item],
     at_once: int,
     may_share: Callable[[Item], bool],
+    size: Callable[[Item], int] = lambda _: 0,
+    most_size: int = 0,
 ) -> Generator[Outcome, None, None]:
-    """Like `map`. An item that may not share runs alone, on the caller's thread."""
+    """Like `map`. An item that may not share runs alone, on the caller's thread.
+
+    The sizes of the items that are begun but not yet given add up to `most_size` at most.
+    """
     pool = ThreadPoolExecutor(at_once, "srmgap-picture")
-    pending: deque[Future[Outcome]] = deque()
+    pending: deque[tuple[Future[Outcome], int]] = deque()
     try:
         for item in items:
             shares = at_once > 1 and may_share(item)
-            if shares:
-                pending.append(pool.submit(work, item))
             # Some wait in line, so that no thread idles behind a slow item.
-            while len(pending) > (2 * at_once if shares else 0):
-                yield pending.popleft().result()
-            if not shares:
+            most, room = 2 * at_once if shares else 0, most_size - size(item)
+            while pending and (len(pending) > most or sum(taken for _, taken in pending) > room):
+                yield pending.popleft()[0].result()
+            if shares:
+                pending.append((pool.submit(work, item), size(item)))
+            else:
                 yield work(item)
         while pending:
-            yield pending.popleft().result()
+            yield pending.popleft()[0].result()
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -12,7 +12,7 @@ from srmgap.checks.base import Findings
 from srmgap.checks.over_time import Aside
 from srmgap.checks.quality import FROZEN, Look
 from srmgap.checks.regions import Region
-from srmgap.errors import UsageError
+from srmgap.errors import UsageError, naming_what_is_missing
 from srmgap.frames.arrays import Floats, Mask, Pixels
 from srmgap.frames.frame import DAMAGED, Frame, Origin
 from srmgap.model.metadata import NETWORK
@@ -179,6 +179,7 @@ class Result:
         return next(iter(self._regions([strongest], logit(self.score))), None)
 
     @cached_property
+    @naming_what_is_missing("a mask")
     def mask(self) -> Mask:
         """Height x width, true inside the regions."""
         import cv2
@@ -188,6 +189,7 @@ class Result:
             cv2.fillPoly(canvas, [region.outline], (1,))
         return canvas.view(bool)
 
+    @naming_what_is_missing("an overlay")
     def plot(self, image: Pixels | None = None) -> Pixels:
         """A new BGR picture with the heat map, regions and verdict drawn on it.
 
