@@ -21,6 +21,7 @@ _FORMATS = {
     "triton": (*_GRAPH_OPTIONS, "fp16", "max_batch"),
     "tensorrt": (*_GRAPH_OPTIONS, "max_size", "max_batch", "arch"),
     "cuda": ("arch",),
+    "c": ("arch",),
 }
 _ENGINE_SUFFIXES = (".engine", ".plan", ".trt", ".kernels")
 _TUNED_SIZE, _LEAST_MAX_SIDE = (1920, 1080), 256
@@ -38,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--format", choices=tuple(_FORMATS), default="onnx", help="(default: onnx)")
     add(
         "-o", "--output", type=overwriting.output,
-        help="(default: model.onnx; model_repository for triton; the cache for an engine)",
+        help="(default: model.onnx; model_repository for triton; the cache for an engine; c needs a folder)",
     )  # fmt: skip
     option("fp16", "compute in FP16, as engines always do", action="store_true")
     inputs = *GPU_FORMATS, GRAY.format, FLOAT.format
@@ -51,15 +52,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
     option("max_size", "larger frames are tiled (default: --size)", type=arguments.size)
     option("max_batch", "the most frames in one call (default: 1)", type=arguments.positive)
-    option("arch", "build for another GPU, such as sm_87")
+    option("arch", "build for another GPU, such as sm_87, or for c another CPU, such as aarch64")
 
 
 def run(args: argparse.Namespace) -> int:
-    require("onnx", "srmgap export", "export")
+    require("llvmlite" if args.format == "c" else "onnx", "srmgap export", "export")
     _check_options(args)
     model, from_torch = _read(model_path(args.model))
     if args.format in ("onnx", "triton"):
         _export_graph(model, from_torch, args)
+    elif args.format == "c":
+        _export_library(model, args)
     else:
         _export_engine(model, args)
     return 0
@@ -80,6 +83,8 @@ def _check_options(args: argparse.Namespace) -> None:
                 f"{_flag(name)} does nothing for --format {args.format}; "
                 f"it is for {', '.join(_formats_with(name))}"
             )
+    if args.format == "c" and not args.output:
+        raise UsageError("--format c writes a folder: name it with -o")
     if args.colour and args.input != "nv12":
         raise UsageError("--colour is for --input nv12")
     for name in ("size", "max_size"):
@@ -179,6 +184,18 @@ def _engine_variant(model: Model, args: argparse.Namespace) -> Variant:
     if args.scored and not args.output:
         raise UsageError("a scored engine is for a program of your own: name it with -o")
     return Variant(True, _encoding(model, args), args.scored)
+
+
+def _export_library(model: Model, args: argparse.Namespace) -> None:
+    from srmgap_export.cpu.c_library import export_c
+
+    if export_c(model, args.output, args.arch):
+        say(f"{args.output}: the C library, built and verified")
+    else:
+        say(
+            f"{args.output}: the C library for {args.arch}, built, not verified: it cannot run "
+            "here. It proves itself when it opens."
+        )
 
 
 def _read(path: Path) -> tuple[Model, float]:
