@@ -39,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--format", choices=tuple(_FORMATS), default="onnx", help="(default: onnx)")
     add(
         "-o", "--output", type=overwriting.output,
-        help="(default: model.onnx; model_repository for triton; the cache for an engine; c needs a folder)",
+        help="(default: model.onnx; model_repository for triton; the cache for an engine)",
     )  # fmt: skip
     option("fp16", "compute in FP16, as engines always do", action="store_true")
     inputs = *GPU_FORMATS, GRAY.format, FLOAT.format
