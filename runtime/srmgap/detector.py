@@ -65,7 +65,7 @@ class Detector:
     ) -> None:
         self.model = model if isinstance(model, Model) else Model.load(model)
         options = Options(usable_threads(threads), Path(engine) if engine else None)
-        switches["copy_move"] = copy_move
+        switches |= {} if copy_move == "auto" else {"copy_move": copy_move}
         with naming_what_is_missing("this detector"):
             coverage = Coverage(ignore, roi)
             self._judge = Judge(self.model, backend, options, coverage, threshold, switches)

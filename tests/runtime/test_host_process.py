@@ -1,6 +1,6 @@
 """The library leaves its host as it found it."""
 
-import threading
+import os
 
 import cv2
 
@@ -26,9 +26,9 @@ def test_threads_warnings_and_pillow_are_left_alone():
 
 def test_threads_caps_the_backend():
     for threads in (1, 2):
-        before = set(threading.enumerate())
+        before = set(os.listdir("/proc/self/task"))
         with Detector(backend="cpu", threads=threads, **NETWORK_ALONE):
-            assert len(set(threading.enumerate()) - before) == threads - 1
+            assert len(set(os.listdir("/proc/self/task")) - before) == threads - 1
     assert Detector(threads=1).pictures_at_once == 1
 
 

@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from srmgap import Detector
+from srmgap.backends.cpu.backend import _library
 from srmgap.checks.copy_move.check import CopyMoveCheck
 from srmgap.system.parallel import in_order, read_ahead
 from srmgap.system.threads import processors
@@ -80,8 +81,10 @@ def test_the_network_calls_no_helper_while_another_picture_is_being_checked(monk
             return examine(*arguments)
 
         monkeypatch.setattr(CopyMoveCheck, "examine", meanwhile)
-        monkeypatch.setattr(detector.backend, "_jobs", type("Jobs", (), {"put": called.append}))
+        monkeypatch.setattr(_library(), "srmgap_network_allow", lambda _, n: called.append(n))
         detector.predict(photo(128, 128))
-        assert len(called) == 1  # for the picture's own pass, and none for the frame's
         detector.predict(frame)
-        assert len(called) == 2
+        assert called == [1, 0, 1]  # helpers for the picture, the frame meanwhile, and a later one
+        with detector._judge.network.options.spare_threads:
+            pass
+        assert called[3:] == [0, 1]

@@ -19,6 +19,7 @@ from srmgap.sources.files import read_file
 from srmgap.system.worker import Worker
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 8.0
+_REFUSED_PAUSE = 300.0  # a camera locks its account after a few wrong logins
 _TICK_SECONDS = 0.25
 _log = logging.getLogger(__name__)
 
@@ -135,6 +136,7 @@ class LiveSource:
             if self._stopping.is_set() or self._ending:
                 return
             pause = _FIRST_PAUSE if self._attempt.frames > 1 else min(2 * pause, _LONGEST_PAUSE)
+            pause = _REFUSED_PAUSE if isinstance(problem, connections.RefusedError) else pause
             # A source that has never given a frame may be mistyped, and not just down.
             is_lost = isinstance(problem, HopelessError) or time.monotonic() + pause > give_up
             if not isinstance(problem, InputError) or (is_lost and not self._received):
@@ -168,7 +170,7 @@ class LiveSource:
                         self._end(item)
                     elif isinstance(item, Grabbed):
                         attempt.frames += 1
-                        attempt.deadline = time.monotonic() + connections.STALL_SECONDS
+                        attempt.deadline = time.monotonic() + connections.STALL_SECONDS + item.pause
                         self._receive(item)
                     elif item:
                         attempt.deadline = time.monotonic() + connections.OPEN_SECONDS

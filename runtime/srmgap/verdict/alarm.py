@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from srmgap.checks.quality import BLANK, FROZEN, SATURATED
 from srmgap.errors import UsageError
+from srmgap.routines.debounce import CLEAR, HITS, WINDOW, Debounce, debounce, is_sound
 from srmgap.verdict.result import Result
 from srmgap.verdict.values import TAMPERED, Record
 
@@ -81,13 +82,12 @@ class Alarm:
         clear: It ends after this many clean frames in a row. An inconclusive one is not clean.
     """
 
-    def __init__(self, hits: int = 5, window: int = 8, clear: int = 15) -> None:
-        if not 1 <= hits <= window or clear < 1:
+    def __init__(self, hits: int = HITS, window: int = WINDOW, clear: int = CLEAR) -> None:
+        self._debounce = Debounce(hits, window, clear)
+        if not is_sound(self._debounce):
             raise UsageError("an alarm needs 1 <= hits <= window, and clear >= 1")
         self.causes: tuple[str, ...] = ()  # of the alarms that are on
-        self._hits, self._clear = hits, clear
-        self._recent: deque[bool] = deque(maxlen=window)
-        self._clean_run = 0
+        self._recent = bytearray(window)
         self._clock = VideoClock()
         self._blind: str | None = None  # "frozen" or "blank", as the last sound frame was
         self._blind_since = 0.0
@@ -125,13 +125,8 @@ class Alarm:
         return True
 
     def _is_tampered(self, result: Result) -> bool:
-        self._recent.append(result.tampered)
-        self._clean_run = 0 if result.tampered or result.inconclusive else self._clean_run + 1
-        if TAMPERED not in self.causes:
-            return sum(self._recent) >= self._hits
-        if self._clean_run >= self._clear:
-            self._recent.clear()
-        return self._clean_run < self._clear
+        is_clean = not (result.tampered or result.inconclusive)
+        return debounce(self._debounce, self._recent, bool(result.tampered), is_clean)
 
     def _blind_causes(self, result: Result) -> list[str]:
         seconds = self._clock.advance(result.time)

@@ -86,7 +86,7 @@ class Result:
     @cached_property
     def blindness(self) -> str | None:
         """What keeps the frame from being judged in full, even if a check fired on it."""
-        reason = self.origin.flaw or (self.look.reason() if self.look else None)
+        reason = self.origin.flaw or self.origin.doubt or (self.look and self.look.reason())
         return reason or (FROZEN if self.is_frozen else None)
 
     @property
@@ -215,7 +215,7 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """An audit record, ready for JSON."""
         origin = vars(self.origin)
-        keys = ("sha256", "page", "picture", "track", "editor")
+        keys = ("sha256", "attachment", "page", "picture", "track", "editor")
         place = {key: origin[key] for key in keys if origin[key] is not None}
         if self.frame is not None:
             place |= {key: origin[key] for key in ("frame", "time", "captured", "dropped")}

@@ -10,7 +10,8 @@ INCONCLUSIVE = "inconclusive: "  # followed by the reason
 
 def place_of(record: Record, with_frame: bool = True) -> str:
     """What a record is about, such as "scan.pdf, page 2" or "a.mp4: frame 7 at 0.28 s"."""
-    parts = [f"{key} {record[key]}" for key in ("page", "picture", "track") if key in record]
+    keys = "attachment", "page", "picture", "track"
+    parts = [f"{key} {record[key]}" for key in keys if key in record]
     name = ", ".join([str(record["source"]), *parts])
     if with_frame and "frame" in record:
         return f"{name}: frame {record['frame']} at {record['time']:.2f} s"
