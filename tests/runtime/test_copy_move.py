@@ -4,8 +4,7 @@ import pytest
 from PIL import Image
 
 from srmgap import Detector
-from srmgap.checks.copy_move.keypoints import Keypoints, find_keypoints
-from srmgap.checks.copy_move.pairs import _Table
+from srmgap.checks.copy_move.keypoints import find_keypoints
 from srmgap.frames.pictures import read_picture
 from support.pictures import COPY_MOVED, GENUINE
 
@@ -59,29 +58,6 @@ def test_an_exact_copy_made_in_an_opened_jpeg_is_found(matcher):
     assert covers(twins(matcher.predict("wall.png")), 310, 209)
 
 
-@pytest.mark.parametrize("size", [(40, 60), (200, 300)])
-def test_the_table_in_parts_agrees_with_the_whole_table(size):
-    gray = cv2.cvtColor(copied(mirror=True), cv2.COLOR_BGR2GRAY)
-    points = find_keypoints(cv2.resize(gray, size[::-1], interpolation=cv2.INTER_AREA), None)
-    x, y = points.places.real.astype(int), points.places.imag.astype(int)
-    is_near = (abs(x - x[:, None]) < 12) & (abs(y - y[:, None]) < 12)
-    whole = np.where(is_near, -1, points.even @ points.even.T + abs(points.odd @ points.odd.T))
-    table, rows = _Table(points), np.arange(0, len(x), 3)
-    np.testing.assert_allclose(table.best_of_each(), whole.max(1), atol=1e-5)
-    found, likeness, runner_up = table.best_two(rows)
-    np.testing.assert_allclose([likeness, whole[rows, found]], [whole[rows].max(1)] * 2, atol=1e-5)
-    others = np.where(is_near[found], -1, whole[rows])
-    np.testing.assert_allclose(runner_up, others.max(1), atol=1e-5)
-
-
-def test_a_twin_is_the_nearest_look_alike_that_is_clear_of_its_keypoint():
-    heights = np.arange(200)
-    angles = (heights / 200).astype(np.float32)  # the nearer, the more alike
-    halves = np.c_[np.cos(angles), np.sin(angles)], np.zeros((200, 1), np.float32)
-    twins, *_ = _Table(Keypoints(1j * heights, np.ones(200), *halves)).best_two(heights)
-    assert set(abs(twins - heights)) == {12}
-
-
 def test_boxes_are_in_the_pixels_of_a_large_picture(matcher):
     boxes = twins(matcher.predict(cv2.resize(copied(), None, fx=5, fy=5)))
     assert all(covers(boxes, 5 * x, 5 * y) for x, y in (SOURCE, COPY))
@@ -107,7 +83,7 @@ def test_an_ignored_twin_is_not_matched():
         assert not twins(detector.predict(copied()))
 
 
-@pytest.mark.parametrize("shape", [(32, 32), (32, 40000), (2000, 33)])
+@pytest.mark.parametrize("shape", [(32, 32), (32, 70000), (2000, 33)])
 def test_odd_shapes(matcher, shape):
     frame = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
     assert not twins(matcher.predict(frame))
@@ -125,4 +101,4 @@ def test_it_runs_on_files_by_default_and_can_be_left_out(srmgap):
 def test_a_grid_of_dots_gives_no_more_keypoints_than_a_photo_may():
     dots = np.full((770, 770), 255, np.uint8)
     dots[::7, ::7] = 0
-    assert len(find_keypoints(cv2.GaussianBlur(dots, (0, 0), 1), None).places) < 5500
+    assert find_keypoints(cv2.GaussianBlur(dots, (0, 0), 1), None).count < 5500

@@ -6,7 +6,6 @@ import pytest
 from PIL import Image
 
 from srmgap import Detector
-from srmgap.checks.jpeg_history import blocks
 from srmgap.frames.pictures import read_picture
 from support.pictures import CAT, GENUINE, as_pil
 
@@ -47,15 +46,6 @@ def found():
 
 def overlap(mask, truth):
     return (mask & truth).sum() / (mask | truth).sum()
-
-
-def test_the_dct_is_jpegs_on_every_grid():
-    gray = fresh(CAT)[:48, :48, 1]
-    expected = 2 * np.abs(cv2.dct(gray[3:11, 5:13].astype(np.float32)))
-    expected = np.array([expected[frequency] for frequency in blocks.FREQUENCIES])
-    assert np.abs(blocks.magnitudes(gray, (3, 5))[:, 0, 0] - expected).max() < 0.51
-    sliding = blocks.magnitudes_on_every_grid(gray[None, :16, :16], 5)
-    assert np.abs(sliding[3, 5, :, 0] - expected[:5]).max() < 0.51
 
 
 @pytest.mark.parametrize("last_save", [None, 100, 95, 90])

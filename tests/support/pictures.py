@@ -10,21 +10,16 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from srmgap.checks.registry import SLOWER_CHECKS
+from srmgap.checks.registry import optional_checks
 from srmgap.frames.frame import Frame
 from srmgap.frames.pictures import read_picture
-from srmgap.geometry import CHANNELS, KERNEL_SIZES
-from srmgap.model.file import Model, Weights, attach_metadata
-from srmgap.model.metadata import CheckSettings, Metadata
-from srmgap.model.probe import probe_frames
-from srmgap.model.scoring import Scoring
 
 ROOT = Path(__file__).parents[2]
 SAMPLES = ROOT / "samples"
 GENUINE, SPLICED = SAMPLES / "genuine-coffee.jpg", SAMPLES / "spliced-coffee.jpg"
 CAT, COPY_MOVED = SAMPLES / "genuine-cat.jpg", SAMPLES / "copy-moved-astronaut.jpg"
 SPLICE_BOX = (219, 67, 360, 183)
-NETWORK_ALONE = {check.name: False for check in SLOWER_CHECKS}
+NETWORK_ALONE = {check.name: False for check in optional_checks()}
 NO_SLOWER_CHECKS = [f"--no-{name.replace('_', '-')}" for name in NETWORK_ALONE]
 COMMAND = (sys.executable, "-m", "srmgap")
 
@@ -85,28 +80,6 @@ def incident(before=6, during=10, after=18):
     """Frames in which a splice comes and goes."""
     genuine, spliced = read_picture(GENUINE), read_picture(SPLICED)
     return [genuine] * before + [spliced] * during + [genuine] * after
-
-
-def random_model(seed):
-    from srmgap_export.evaluator import evaluator
-    from srmgap_export.graph import build_graph
-
-    rng = np.random.default_rng(seed)
-
-    def normal(spread, *shape):
-        return rng.normal(0, spread, shape).astype(np.float32)
-
-    layers = [(normal(0.002, CHANNELS, 3, 7, 7), normal(0.1, CHANNELS))]
-    layers += [
-        (normal(0.12, CHANNELS, CHANNELS, 3, 3), normal(0.1, CHANNELS)) for _ in KERNEL_SIZES[1:]
-    ]
-    weights = Weights(layers, (normal(0.4, CHANNELS), normal(0.1, 1)))
-    graph = build_graph(weights)
-    probe = [evaluator(graph)(frame).ravel().tolist() for frame in probe_frames()]
-    metadata = Metadata(
-        weights.identity(), Scoring(4, 0), {"network": CheckSettings(0.5)}, probe, {}
-    )
-    return Model.from_bytes(attach_metadata(graph, metadata))
 
 
 def on_device(detector, pixels):

@@ -17,6 +17,7 @@ class CopyMoveCheck(Check):
     name = "copy_move"
     looks_for = "copied regions"
     explanation = "Two parts of the picture match too closely to be two real things."
+    needs = ("cv2",)
 
     def __init__(self, settings: CheckSettings) -> None:
         if odd := settings.weights.keys() ^ {*FEATURES, EXACT_COPY}:

@@ -6,14 +6,24 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
+from srmgap.checks.kernels.layout import SIDE as BLOCK
 from srmgap.frames.arrays import Mask, Pixels
 from srmgap.geometry import CELL
 
 _SIDE = 5  # of the windows that are compared
-_MOST_PIXELS = 2_200_000
+_MOST_PIXELS = 2_200_000  # a 1080p screenshot; a larger picture is not searched, to bound the time
 _SAMPLES = 100_000  # windows, chosen by their content, so that a copy's are chosen too
-_LEAST_WINDOWS, _LEAST_PAIRS, _MOST_SHIFTS = 50, 6, 4
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_LEAST_GRAIN = (
+    10  # of a window's 16 inner pixels that differ from their neighbours: flat ones repeat
+)
+_LEAST_WINDOWS = 50  # a patch of about 11 x 11
+_LEAST_PAIRS = (
+    6  # of sampled windows, so that a large picture's sparse sample still means something
+)
+# A forger makes a few copies, which then hold most of the repeats. Text and tiles have many shifts.
+_MOST_SHIFTS, _LEAST_SHARE_OF_REPEATS = 4, 0.8
+_LEAST_DENSITY = 0.1  # windows for each pixel of their hull: a patch, and not a scatter
+_MIXER, _FOLD = np.uint64(0x9E3779B97F4A7C15), np.uint64(29)  # Fibonacci hashing, and a last stir
 
 
 def find_clones(pixels: Pixels, counted: Mask | None) -> Iterator[tuple[float, list[np.ndarray]]]:
@@ -30,15 +40,15 @@ def find_clones(pixels: Pixels, counted: Mask | None) -> Iterator[tuple[float, l
     here, there = places[order[repeats]], places[order[repeats + 1]]
     shifts, which, counts = np.unique((there - here) @ (1, 1j), False, True, True)
     best = np.argsort(-counts)[:_MOST_SHIFTS]
-    if counts[best].sum() < 0.8 * (sizes - 1).sum():  # drawn text and tiles repeat over and over
+    if counts[best].sum() < _LEAST_SHARE_OF_REPEATS * (sizes - 1).sum():
         return
     for index in best:
         shift, windows = shifts[index], counts[index] * stride
-        by_codec = shift.real % 8 == 0 and shift.imag % 8 == 0  # JPEG makes equal blocks
+        by_codec = shift.real % BLOCK == shift.imag % BLOCK == 0  # JPEG makes equal blocks
         enough = counts[index] >= _LEAST_PAIRS and windows >= _LEAST_WINDOWS
         if enough and not by_codec and abs(shift) > 2 * _SIDE:
             outlines = [_outline(corners[which == index]) for corners in (here, there)]
-            if windows > 0.1 * cv2.contourArea(outlines[0]):  # a patch, not a scatter
+            if windows > _LEAST_DENSITY * cv2.contourArea(outlines[0]):
                 yield math.log(windows / _LEAST_WINDOWS), outlines
 
 
@@ -49,7 +59,8 @@ def _grainy_windows(pixels: Pixels, stride: int) -> tuple[np.ndarray, np.ndarray
     inner = (_SIDE - 1,) * 2
     grain = cv2.boxFilter(differs.view(np.uint8), -1, inner, anchor=(0, 0), normalize=False)
     hashes = _run_hashes(_run_hashes(packed).T).T
-    chosen = (grain[: len(hashes), : hashes.shape[1]] >= 10) & (hashes < 2**64 // stride - 1)
+    is_grainy = grain[: len(hashes), : hashes.shape[1]] >= _LEAST_GRAIN
+    chosen = is_grainy & (hashes < 2**64 // stride - 1)
     return np.argwhere(chosen)[:, ::-1], hashes[chosen]
 
 
@@ -68,7 +79,7 @@ def _run_hashes(values: np.ndarray) -> np.ndarray:
     for offset in range(_SIDE):
         total += values[offset : offset + len(total)]
         total *= _MIXER
-    return total ^ (total >> np.uint64(29))
+    return total ^ (total >> _FOLD)
 
 
 def _outline(corners: np.ndarray) -> np.ndarray:

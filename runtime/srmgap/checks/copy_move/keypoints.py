@@ -5,91 +5,91 @@ harmonics, turning a patch only shifts phases and mirroring it only flips signs.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
-import cv2
 import numpy as np
 
+from srmgap.checks.copy_move.planes import Blur, as_plane, shrunk
+from srmgap.checks.kernels import layout
+from srmgap.checks.kernels.layout import ANGLES, DESCRIPTOR, MOST_LANES, RADII, SLOPE, TABLE_ROWS
+from srmgap.checks.kernels.library import run
 from srmgap.frames.arrays import Floats, Pixels
-from srmgap.system.products import product
 
-_LEVELS, _LEVEL_STEP = 5, 1.26  # sizes of the picture that are searched, and their ratio
-_PIXELS_A_KEYPOINT, _MOST_KEYPOINTS = 110, 2400  # at the first level
-_LEAST_RESPONSE, _EDGE_PENALTY = 2.0, 0.12
-_RADII, _ANGLES, _HARMONICS = np.array([1.6, 3.2, 5.0, 7.0]), 16, 5
-_RINGS = (
-    np.outer(_RADII, np.exp(2j * np.pi * np.arange(_ANGLES) / _ANGLES)).ravel().astype(np.complex64)
-)
-_FOURIER = np.exp(-2j * np.pi * np.outer(np.arange(_ANGLES), np.arange(_HARMONICS)) / _ANGLES)
-# Higher harmonics are weaker in photos, and say more. A small ring has too few pixels for them.
-_EMPHASIS = np.maximum(np.arange(_HARMONICS), 0.7) * (np.arange(_HARMONICS) < 2 * _RADII[:, None])
+# Sizes of the picture that are searched, and their ratio. They span a zoom of 2.5.
+_LEVELS, _LEVEL_STEP = 5, 1.26
+# At the first level. Comparing them takes time as the square of their number.
+_PIXELS_A_KEYPOINT, _MOST_KEYPOINTS = 110, 2400
+_THINNING = 2.5  # the power of its size by which a level has fewer: a little faster than its area
+# Against JPEG's noise, against aliasing, and before derivatives.
+_FIRST_BLUR, _LEVEL_BLUR, _PEAK_BLUR = Blur(2, 0.8), Blur(1, 0.45), Blur(2, 1.0)
+_RINGS = np.outer(RADII, np.exp(2j * np.pi * np.arange(ANGLES) / ANGLES)).astype(np.complex64)
 
 
 @dataclass(frozen=True)
 class Keypoints:
-    """From top to bottom. Places and arrows are complex numbers, x + iy."""
+    """In order of slope. Places and arrows are complex numbers, x + iy."""
 
-    places: np.ndarray
-    arrows: np.ndarray  # each one's size and direction
-    # Two halves of a unit vector: the part that a mirror keeps, and the part that it negates.
-    even: Floats
-    odd: Floats
+    table: Floats  # as kernels/layout.py describes it; the last point fills any spare columns
+    count: int
+
+    def columns(self, chosen: np.ndarray) -> Floats:
+        """A table of just these points."""
+        return _padded(self.table, chosen)
+
+    def places(self, chosen: np.ndarray) -> np.ndarray:
+        return np.asarray(self.table[0, chosen] + 1j * self.table[1, chosen])
+
+    def arrows(self, chosen: np.ndarray) -> np.ndarray:
+        """Each one's size and direction."""
+        return np.asarray(self.table[2, chosen] + 1j * self.table[3, chosen])
+
+    def odd(self, chosen: np.ndarray) -> Floats:
+        """The rows of the descriptor that a mirror negates."""
+        return self.table[DESCRIPTOR : DESCRIPTOR + len(layout.ODD)].take(chosen, 1)
 
 
 def find_keypoints(gray: Pixels, allowed: Pixels | None) -> Keypoints:
     """`allowed` is not zero where keypoints may lie."""
     first_count = min(gray.size / _PIXELS_A_KEYPOINT, _MOST_KEYPOINTS)
-    level: Any = cv2.GaussianBlur(gray.astype(np.float32), (5, 5), 0.8)
-    found = []
+    level = as_plane(gray)
+    found = [np.empty((TABLE_ROWS, 0), np.float32)]
     for index in range(_LEVELS):
-        size = _LEVEL_STEP**index
+        if min(level.shape) <= 2 * layout.PEAK_MARGIN:
+            break
         if index:
-            level = cv2.resize(level, None, fx=1 / _LEVEL_STEP, fy=1 / _LEVEL_STEP)
-            level = cv2.GaussianBlur(level, (3, 3), 0.45)
-        spots = _blobs_and_saddles(level, round(first_count / size**2.5))
-        around = (spots.astype(np.complex64)[:, None] + _RINGS).view(np.float32)
-        if len(spots):
-            rings = cv2.remap(level, around.reshape(len(spots), -1, 2), None, cv2.INTER_LINEAR)
-            found.append(
-                ((spots + 0.5 + 0.5j) * size - (0.5 + 0.5j), np.full(len(spots), size), rings)
-            )
-    nothing = np.empty(0, complex), np.empty(0), np.empty((0, len(_RINGS)), np.float32)
-    places, sizes, rings = map(np.concatenate, zip(nothing, *found, strict=True))
-    order = np.argsort(places.imag)
+            level = shrunk(level, _LEVEL_STEP)
+        level = (_LEVEL_BLUR if index else _FIRST_BLUR).of(level)
+        size = _LEVEL_STEP**index
+        table = _described(level, _blobs_and_saddles(level, round(first_count / size**_THINNING)))
+        table[:SLOPE] *= size
+        table[:2] += (size - 1) / 2  # a place is a pixel's centre
+        found.append(table)
+    table = np.concatenate(found, 1)
+    order = np.argsort(table[SLOPE])
     if allowed is not None:
-        order = order[allowed[places.imag.astype(int), places.real.astype(int)][order] > 0]
-    return _described(places[order], sizes[order], np.asarray(rings[order], np.float32))
+        x, y = table[:2, order].astype(int)
+        order = order[allowed[y, x] > 0]
+    return Keypoints(_padded(table, order), len(order))
 
 
-def _blobs_and_saddles(level: Any, count: int) -> np.ndarray:
-    """The strongest peaks of the Hessian's determinant, to a fraction of a pixel."""
-    smooth = cv2.GaussianBlur(level, (5, 5), 1.0)
-    xx, yy, xy = (cv2.Sobel(smooth, -1, *order) for order in ((2, 0), (0, 2), (1, 1)))
-    # A point on an edge looks like every other point along it.
-    response = cv2.absdiff(xx * yy, xy * xy) - _EDGE_PENALTY * np.square(xx + yy)
-    is_peak = (response >= cv2.dilate(response, np.ones((5, 5)))) & (response >= _LEAST_RESPONSE)
-    margin = int(_RADII[-1]) + 1
-    is_peak[:margin] = is_peak[-margin:] = is_peak[:, :margin] = is_peak[:, -margin:] = False
-    peaks, flat, width = np.flatnonzero(is_peak), response.ravel(), level.shape[1]
+def _blobs_and_saddles(level: Floats, count: int) -> Floats:
+    """The x and y of the strongest peaks of the Hessian's determinant, to a fraction of a pixel."""
+    smooth = _PEAK_BLUR.of(level)
+    response = np.empty(level.size + level.shape[1] + 2 * MOST_LANES, np.float32)
+    peaks, found = np.empty((level.size, 3), np.float32), np.empty(1, np.int32)
+    run("find_peaks", smooth, *level.shape, response, peaks, found)
+    peaks = peaks[: found[0]]
     if len(peaks) > count:
-        peaks = peaks[np.argpartition(-flat[peaks], count)[:count]]
-    spots = peaks % width + 1j * (peaks // width)
-    for step, direction in ((1, 1), (width, 1j)):
-        before, middle, after = flat[peaks - step], flat[peaks], flat[peaks + step]
-        spots += direction * (after - before) / (4 * middle - 2 * (before + after) + 1e-6)
-    return np.asarray(spots)
+        peaks = peaks.take(np.sort(np.argpartition(-peaks[:, 2], count)[:count]), 0)
+    return peaks[:, :2]
 
 
-def _described(places: np.ndarray, sizes: np.ndarray, rings: Floats) -> Keypoints:
-    centred = (rings - rings.mean(1, keepdims=True)).reshape(-1, _ANGLES)
-    fourier = np.ascontiguousarray(_FOURIER, np.complex64).view(np.float32)
-    parts = np.ascontiguousarray(product(fourier.T, centred.T).T)
-    harmonics = parts.view(np.complex64).reshape(-1, len(_RADII), _HARMONICS)
-    # The direction in which a patch grows brighter is turned to point along x.
-    direction = np.exp(-1j * np.angle(np.einsum("nr->n", harmonics[..., 1])))
-    turns = (direction[:, None] ** np.arange(_HARMONICS)).astype(np.complex64)
-    upright = harmonics * turns[:, None] * _EMPHASIS.astype(np.float32)
-    reals = upright.view(np.float32)
-    reals /= np.sqrt(np.einsum("nrh,nrh->n", reals, reals))[:, None, None] + 1e-6
-    even, odd = upright.real[:, _EMPHASIS > 0], upright.imag[..., 1:][:, _EMPHASIS[:, 1:] > 0]
-    return Keypoints(places, sizes * direction, *map(np.ascontiguousarray, (even, odd)))
+def _described(level: Floats, spots: Floats) -> Floats:
+    table = np.zeros((TABLE_ROWS, len(spots) + -len(spots) % MOST_LANES), np.float32)
+    table[:2, : len(spots)] = spots.T
+    run("describe", level, *level.shape, _RINGS, table, table.shape[1])
+    return table[:, : len(spots)]
+
+
+def _padded(table: Floats, chosen: np.ndarray) -> Floats:
+    spare = chosen[-1:].repeat(-len(chosen) % layout.TABLE_STEP)
+    return table.take(np.concatenate([chosen, spare]), 1)

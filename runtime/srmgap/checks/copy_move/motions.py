@@ -6,8 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from srmgap.checks.copy_move.pairs import Pairs
+from srmgap.checks.kernels.layout import MOST_LANES
+from srmgap.checks.kernels.library import run
+from srmgap.frames.arrays import Floats
 
-_MOST_ZOOM = 3.0
+_MOST_ZOOM = 3.0  # a little past the sizes at which keypoints are sought
 _MOST_SEEDS = 100  # the best pairs, around which motions are sought
 
 
@@ -15,62 +18,36 @@ _MOST_SEEDS = 100  # the best pairs, around which motions are sought
 class Motion:
     """An affine map, and the keypoints that it carries onto their twins."""
 
-    matrix: np.ndarray  # 2 x 3
-    anchors: np.ndarray  # N x 2
+    matrix: Floats  # 2 x 3
+    anchors: set[tuple[int, int]]  # x and y
 
 
 def find_motions(pairs: Pairs) -> Iterator[Motion]:
     """The best supported first, down to those that rest on one pair."""
+    table = _both_ways(pairs)
+    length, seeds = table.shape[1], min(len(pairs.here), _MOST_SEEDS)
+    agrees = np.empty((seeds, length), bool)
+    run("find_agreement", table, length, seeds, agrees)
+    zoom = np.hypot(table[4], table[5])
+    unused = (zoom > 1 / _MOST_ZOOM) & (zoom < _MOST_ZOOM)
+    places, (members, close) = table[:2].round().astype(int), np.empty((2, length), bool)
+    while unused[:seeds].any():
+        matrix = np.empty((2, 3), np.float32)
+        run("take_motion", table, length, seeds, agrees, unused, members, close, matrix)
+        yield Motion(matrix, set(zip(*places.compress(members, 1).tolist(), strict=True)))
+
+
+def _both_ways(pairs: Pairs) -> Floats:
+    """A column for each pair, and in a second half for each backwards. Spare columns are zero.
+
+    The rows are the two parts of here, there and rotation, and then -1 if mirrored or else 1.
+    """
     count = len(pairs.here)
     backwards = 1 / np.where(pairs.mirrored, pairs.rotation.conj(), pairs.rotation)
-    here, there, rotation = (
-        np.concatenate(both, dtype=np.complex64)
-        for both in (
-            (pairs.here, pairs.there),
-            (pairs.there, pairs.here),
-            (pairs.rotation, backwards),
-        )
+    ways = np.array(
+        [(pairs.here, pairs.there), (pairs.there, pairs.here), (pairs.rotation, backwards)]
     )
-    mirrored, seeds = np.tile(pairs.mirrored, 2), np.s_[: min(count, _MOST_SEEDS), None]
-    offsets = here - here[seeds]
-    offsets = np.where(mirrored[seeds], offsets.conj(), offsets)
-    miss, reach = np.abs(there[seeds] + rotation[seeds] * offsets - there), np.abs(offsets)
-    agrees = (miss < 2.5 + 0.15 * reach) & (reach < 100) & (mirrored[seeds] == mirrored)
-    agrees &= np.abs(rotation * (1 / rotation[seeds]) - 1) < 0.4
-    unused = np.abs(np.log(np.abs(rotation))) < np.log(_MOST_ZOOM)
-    while unused[: len(agrees)].any():
-        seed = int(((agrees & unused).sum(1) * unused[: len(agrees)]).argmax())
-        members = agrees[seed] & unused
-        kind = unused & (mirrored == mirrored[seed])
-        spent = members.copy()
-        for _ in range(3):  # each fit reaches further pairs, which make a better fit
-            a, b, c = _fit(here[members], there[members], rotation[seed], bool(mirrored[seed]))
-            close = kind & (np.abs(a * here + b * here.conj() + c - there) < 2.5)
-            if not close.any() or (close == members).all():
-                break
-            members = close
-        spent |= members
-        spent[seed] = True
-        unused.reshape(2, count)[:, spent[:count] | spent[count:]] = False  # in both directions
-        columns = np.array([a + b, 1j * (a - b), c])
-        anchors = np.array([*set(here[members].round().tolist())])
-        yield Motion(
-            np.array([columns.real, columns.imag]), np.array([anchors.real, anchors.imag]).T
-        )
-
-
-def _fit(
-    here: np.ndarray, there: np.ndarray, rotation: complex, mirrored: bool
-) -> tuple[complex, complex, complex]:
-    """Least squares on `there = a here + b conj(here) + c`, drawn to the keypoints' rotation."""
-    start, end = complex(here.sum()) / len(here), complex(there.sum()) / len(here)
-    z, w = here - start, there - end
-    spread, skew = complex(np.vdot(z, z)), complex(z @ z)
-    # The term that the keypoints' rotation belongs to is held loosely, and the other near zero.
-    hold_a, hold_b = (144, 16) if mirrored else (16, 144)
-    want_a = complex(np.vdot(z, w)) + (0 if mirrored else hold_a * complex(rotation))
-    want_b = complex(z @ w) + (hold_b * complex(rotation) if mirrored else 0)
-    determinant = (spread + hold_a) * (spread + hold_b) - abs(skew) ** 2
-    a = (want_a * (spread + hold_b) - want_b * skew.conjugate()) / determinant
-    b = (want_b * (spread + hold_a) - want_a * skew) / determinant
-    return a, b, end - a * start - b * start.conjugate()
+    table = np.zeros((7, 2, count + -count % MOST_LANES), np.float32)
+    table[0:6:2, :, :count], table[1:6:2, :, :count] = ways.real, ways.imag
+    table[6, :, :count] = np.where(pairs.mirrored, -1, 1)
+    return table.reshape(len(table), -1)

@@ -1,18 +1,26 @@
 """Checking a motion pixel by pixel: where does the picture really repeat under it?"""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from srmgap.checks.copy_move.motions import Motion
-from srmgap.frames.arrays import Pixels
+from srmgap.checks.copy_move.planes import Blur, as_plane
+from srmgap.checks.kernels.layout import MOST_LANES, WINDOW, Measures
+from srmgap.checks.kernels.library import run
+from srmgap.frames.arrays import Floats, Pixels
 
-_WINDOW = (7, 7)
+_NOISE_BLUR, _SHAPE_BLUR = Blur(2, 0.5), Blur(6, 1.5)  # fine detail is what lies between them
+_BORDER = WINDOW // 2 + 1  # blank pixels around the picture, for a window and a slope at its edge
 _REACH = 40  # pixels around the anchors that are compared
-_MOST_POINTS = 1500
-_ALIKE = 0.75  # correlation
+_ALIGNED_REACH = 8  # and that are aligned: as far as a keypoint's rings
+_MOST_ALIGNED = 3000  # pixels: anchors that span more have fitted the motion well already
+_BRIDGE = np.ones((5, 5), np.uint8)  # joins parts of a copy across its flat spots
+_LEAST_POINTS = 30  # fewer pixels than this repeat by chance
+_MOST_POINTS = 1500  # a sample of a large region's pixels measures it as well as all of them
+_ALIKE, _ANCHORED = 1, 2  # values in a mask
 
 
 @dataclass(frozen=True)
@@ -28,94 +36,96 @@ class Overlap:
     anchors: int
 
 
+class _Window(NamedTuple):
+    """In the picture with its border."""
+
+    left: int
+    top: int
+    columns: int
+    rows: int
+
+    @property
+    def pitch(self) -> int:
+        """Of a buffer that has room for a row, its margins and a last whole vector."""
+        return self.columns + WINDOW + 2 * MOST_LANES
+
+
 class Detail:
     """A picture's fine detail, which like objects do not share but copies do."""
 
     def __init__(self, gray: Pixels, pixels: Pixels) -> None:
         self._pixels = pixels
-        self._smooth = cv2.GaussianBlur(gray.astype(np.float32), (0, 0), 0.5)
-        self._fine: Any = self._smooth - cv2.GaussianBlur(self._smooth, (0, 0), 1.5)
+        framed = cv2.copyMakeBorder(gray, *[_BORDER] * 4, cv2.BORDER_REFLECT_101)
+        self._smooth = _NOISE_BLUR.of(as_plane(np.asarray(framed, np.uint8)))
+        self._fine = _SHAPE_BLUR.of(self._smooth)
+        fine = np.subtract(self._smooth, self._fine, out=self._fine)
+        fine[:_BORDER] = fine[-_BORDER:] = fine[:, :_BORDER] = fine[:, -_BORDER:] = 0
 
     def overlap(self, motion: Motion) -> Overlap | None:
-        matrix = self._aligned(motion)
-        origin, fine = _around(self._fine, motion.anchors, _REACH)
-        moved = _pull(self._fine, matrix, origin, fine.shape)
-        energy = cv2.blur(fine * fine + moved * moved, _WINDOW)
-        correlation = 2 * cv2.blur(fine * moved, _WINDOW) / (energy + 0.1)
-        alike = (correlation > _ALIKE).astype(np.uint8)
-        count, labels = cv2.connectedComponents(cv2.dilate(alike, np.ones((5, 5), np.uint8)))
-        x, y = (motion.anchors - origin).astype(int).T
-        is_anchored = np.zeros(count, np.uint8)
-        is_anchored[labels[y, x]] = 1
-        region = is_anchored.take(np.asarray(labels)) & alike
-        if cv2.countNonZero(region) < 30:
+        anchors = [(x + _BORDER, y + _BORDER) for x, y in motion.anchors]
+        (a, b, right), (c, d, down) = motion.matrix.tolist()
+        right, down = right + _BORDER * (1 - a - b), down + _BORDER * (1 - c - d)
+        matrix = np.array([(a, b, right), (c, d, down)], np.float32)
+        self._align(matrix, self._around(anchors, _ALIGNED_REACH))
+        window = self._around(anchors, _REACH)
+        correlation, region = self._repeating(matrix, window, anchors)
+        if cv2.countNonZero(region) < _LEAST_POINTS:
             return None
-        # A sample of a large region's pixels measures it as well as all of them.
         everywhere = cv2.findNonZero(region).reshape(-1, 2)
         stride = 1 + len(everywhere) // _MOST_POINTS
-        x, y = everywhere[::stride].T
-        weight = _cornerness(fine)[y, x] + 1e-6
-        likeness = np.arctanh(correlation[y, x].clip(0, 0.999)) @ weight / weight.sum()
-        points = everywhere[::stride] + origin
-        carried = np.rint(points @ matrix[:, :2].T + matrix[:, 2]).astype(int)
-        x, y = (carried - origin).T
-        inside = (x >= 0) & (y >= 0) & (x < fine.shape[1]) & (y < len(fine))
-        shared = np.count_nonzero(region[y[inside], x[inside]]) / len(points)
-        outline = cv2.convexHull(everywhere).reshape(-1, 2) + origin
-        twin = outline @ matrix[:, :2].T + matrix[:, 2]
-        tint = self._mean_colour(points) - self._mean_colour(carried)
-        area, anchors = stride * float(weight.sum()), len(motion.anchors)
-        return Overlap(outline, twin, area, float(likeness), shared, abs(tint).max(), anchors)
-
-    def _mean_colour(self, points: np.ndarray) -> np.ndarray:
-        places = points[:, 1] * self._fine.shape[1] + points[:, 0]
-        return np.array(cv2.mean(self._pixels.reshape(-1, 1, 3).take(places, 0, mode="clip")))
-
-    def _aligned(self, motion: Motion) -> np.ndarray:
-        """Keypoints place a copy to a pixel or two; its detail needs a tenth of one."""
-        origin, template = _around(self._smooth, motion.anchors, 8)
-        matrix = motion.matrix
-        shape = template.shape
-        if template.size > 3000:  # so many anchors have fitted it well already
-            return matrix
-        margin = 6
-        seen = _pull(
-            self._smooth, matrix, origin - margin, (shape[0] + 2 * margin, shape[1] + 2 * margin)
+        points, found = everywhere[::stride].copy(), np.empty(len(Measures._fields), np.float32)
+        run(
+            "measure", self._fine, *self._fine.shape, _BORDER, self._pixels, *window,
+            matrix, correlation, window.pitch, region, points, len(points), found,
+        )  # fmt: skip
+        sums = Measures(*found.tolist())
+        outline = _hull(everywhere) + window[:2]
+        return Overlap(
+            outline=outline - _BORDER,
+            twin_outline=outline @ matrix[:, :2].T + (matrix[:, 2] - _BORDER),
+            area=stride * sums.weight,
+            likeness=sums.likeness / sums.weight,
+            shared=sums.shared / len(points),
+            tint=max(abs(sums.blue), abs(sums.green), abs(sums.red)) / len(points),
+            anchors=len(anchors),
         )
-        start = np.array([[1, 0, margin], [0, 1, margin]], np.float32)
-        criteria = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 4, 1e-3)
-        everywhere = np.ones(seen.shape, np.uint8)
-        try:
-            nudge = cv2.findTransformECC(
-                template, seen, start, cv2.MOTION_AFFINE, criteria, everywhere, 1
-            )[1]
-        except cv2.error:  # it did not converge
-            return matrix
-        (a, b, right), (c, d, down) = nudge.tolist()
-        if not 0.6 < a * d - b * c < 1.6:
-            return matrix
-        x, y = origin.tolist()
-        right, down = right - a * x - b * y + x - margin, down - c * x - d * y + y - margin
-        return np.asarray(matrix @ ((a, b, right), (c, d, down), (0, 0, 1)))
+
+    def _around(self, anchors: list[tuple[int, int]], reach: int) -> _Window:
+        (left, right), (top, bottom) = (
+            (max(min(places) - reach, _BORDER), min(max(places) + reach + 1, side - _BORDER))
+            for places, side in zip(zip(*anchors, strict=True), self._fine.shape[::-1], strict=True)
+        )
+        return _Window(left, top, right - left, bottom - top)
+
+    def _align(self, matrix: Floats, window: _Window) -> None:
+        """Keypoints place a copy to a pixel or two; its detail needs a tenth of one."""
+        if window.columns * window.rows <= _MOST_ALIGNED:
+            seen = np.zeros((window.rows + 2, window.pitch), np.float32)
+            run("align", self._smooth, *self._smooth.shape, *window, seen, window.pitch, matrix)
+
+    def _repeating(
+        self, matrix: Floats, window: _Window, anchors: list[tuple[int, int]]
+    ) -> tuple[Floats, Pixels]:
+        """The window's correlation, and a mask of what correlates well and reaches an anchor."""
+        work = np.zeros((2 * (WINDOW + 1), window.pitch), np.float32)
+        correlation = np.empty((window.rows, window.pitch), np.float32)
+        wide = np.empty(correlation.shape, np.uint8)
+        run(
+            "correlate", self._fine, *self._fine.shape, *window,
+            matrix, work, window.pitch, correlation, wide,
+        )  # fmt: skip
+        alike = wide[:, : window.columns]
+        joined = cv2.dilate(alike, _BRIDGE)
+        for x, y in anchors:
+            if joined[y - window.top, x - window.left] == _ALIKE:
+                cv2.floodFill(
+                    joined, None, (x - window.left, y - window.top), (_ANCHORED,), flags=8
+                )
+        return correlation, alike & (joined == _ANCHORED)
 
 
-def _around(image: Any, anchors: np.ndarray, reach: int) -> tuple[np.ndarray, Any]:
-    low = np.maximum(anchors.min(0).astype(int) - reach, 0)
-    high = anchors.max(0).astype(int) + reach + 1
-    return low, image[low[1] : high[1], low[0] : high[0]]
-
-
-def _pull(image: Any, matrix: np.ndarray, origin: np.ndarray, shape: tuple[int, ...]) -> Any:
-    """What the motion carries each pixel of a window onto."""
-    from_window = matrix.copy()
-    from_window[:, 2] += matrix[:, :2] @ origin
-    return cv2.warpAffine(
-        image, from_window, shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    )
-
-
-def _cornerness(fine: Any) -> np.ndarray:
-    """0 on a straight edge, which matches itself under any shift along it; 1 in texture."""
-    dx, dy = (cv2.Sobel(fine, cv2.CV_32F, *order, ksize=1) for order in ((1, 0), (0, 1)))
-    xx, yy, xy = (cv2.blur(product, _WINDOW) for product in (dx * dx, dy * dy, dx * dy))
-    return np.asarray(4 * (xx * yy - xy * xy) / ((xx + yy) ** 2 + 0.5)).clip(0, 1)
+def _hull(points: np.ndarray) -> np.ndarray:
+    """Of points that come row by row, so that only each row's ends need sorting."""
+    (ends,) = (points[1:, 1] != points[:-1, 1]).nonzero()
+    outermost = points.take(np.concatenate([ends, ends + 1, (0, -1)]), 0)
+    return cv2.convexHull(outermost).reshape(-1, 2)

@@ -1,18 +1,24 @@
 """Pairs of keypoints that look alike, plainly or mirrored."""
 
 from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
 
 import numpy as np
 
 from srmgap.checks.copy_move.keypoints import Keypoints
+from srmgap.checks.kernels.layout import INDEX_BITS, TABLE_STEP, UNLIKE
+from srmgap.checks.kernels.library import run
 from srmgap.frames.arrays import Floats
-from srmgap.system.products import product
 
-_LEAST_SHIFT = 12  # pixels
+_LEAST_KEYPOINTS = 3  # one, its twin and a runner-up
+# Of the keypoints with the closest twins, and of the pairs kept. Any copy's are among the first.
 _MOST_COMPARED, _MOST_PAIRS = 400, 200
-_ROWS_AT_ONCE = 96  # their likenesses stay in cache
-_RATIO = 0.7
+_RATIO = 0.7  # a twin must be this much closer than the runner-up, as in Lowe's test
+_NOISE = 0.03  # the distance that noise alone puts between descriptors
+# Keypoints of like slope are compared first. The twins found in each band of columns limit how
+# far the slope of a better one can differ, which spares about two thirds of all comparisons.
+_BANDS = (0, 3 * TABLE_STEP, 10 * TABLE_STEP)
+_ROUNDING = 1e-5  # of the unlikeness of equal descriptors
 
 
 @dataclass(frozen=True)
@@ -30,73 +36,43 @@ class Pairs:
 
 
 def find_pairs(points: Keypoints) -> Pairs | None:
-    if len(points.places) < 3:
+    if points.count < _LEAST_KEYPOINTS:
         return None
-    table = _Table(points)
-    rows = np.sort(np.argsort(-table.best_of_each())[:_MOST_COMPARED])
-    twins, *likenesses = table.best_two(rows)
-    closest, runner_up = map(_distance, likenesses)
-    ratio = (closest + 0.03) / (runner_up + 0.03)
+    rows, twins, distances = closest_twins(points, _MOST_COMPARED)
+    runner_up = runners_up(points, rows, twins)
+    ratio = (distances + _NOISE) / (runner_up + _NOISE)
     chosen = np.argsort(ratio, kind="stable")[: min(_MOST_PAIRS, np.count_nonzero(ratio < _RATIO))]
     here, there = rows[chosen], twins[chosen]
-    is_mirrored = (points.odd[here] * points.odd[there]).sum(1) < 0
-    arrows = points.arrows[here]
-    rotation = points.arrows[there] / np.where(is_mirrored, arrows.conj(), arrows)
-    places = points.places
-    return Pairs(places[here], places[there], rotation, is_mirrored, places[rows], runner_up)
+    is_mirrored = (points.odd(here) * points.odd(there)).sum(0) < 0
+    arrows = points.arrows(here)
+    rotation = points.arrows(there) / np.where(is_mirrored, arrows.conj(), arrows)
+    places = points.places(rows)
+    return Pairs(places[chosen], points.places(there), rotation, is_mirrored, places, runner_up)
 
 
-class _Table:
-    """How alike every two keypoints are. It is worked out a few rows at a time, and never held."""
-
-    def __init__(self, points: Keypoints) -> None:
-        self._points = points
-        self._even, self._odd = (np.ascontiguousarray(half.T) for half in (points.even, points.odd))
-        self._x, self._y = points.places.real.astype(np.int32), points.places.imag.astype(np.int32)
-
-    def best_of_each(self) -> Floats:
-        """The table is symmetric, so the half above its diagonal serves."""
-        best = np.full(len(self._x), -1, np.float32)
-        for first in range(0, len(best), _ROWS_AT_ONCE):
-            rows = slice(first, first + _ROWS_AT_ONCE)
-            block = self._block(rows, first)
-            self._hide_neighbours(block, rows, first)
-            np.maximum(best[rows], block.max(1), out=best[rows])
-            np.maximum(best[first:], block.max(0), out=best[first:])
-        return best
-
-    def best_two(self, chosen: np.ndarray) -> tuple[np.ndarray, Floats, Floats]:
-        """Each one's twin, their likeness, and that of the best look-alike clear of both."""
-        found = []
-        for first in range(0, len(chosen), _ROWS_AT_ONCE):
-            rows = chosen[first : first + _ROWS_AT_ONCE]
-            block = self._block(rows, 0)
-            self._hide_neighbours(block, rows, 0)
-            twins = block.argmax(1)
-            likeness = block[np.arange(len(block)), twins]
-            self._hide_neighbours(block, twins, 0)
-            found.append((twins, likeness, block.max(1)))
-        twins, likeness, runner_up = map(np.concatenate, zip(*found, strict=True))
-        return twins, likeness, runner_up
-
-    def _block(self, rows: slice | np.ndarray, first: int) -> Floats:
-        """These rows, from column `first` on."""
-        block = product(self._points.odd[rows], self._odd[:, first:])
-        np.abs(block, block)  # mirrored or not, whichever fits better
-        block += product(self._points.even[rows], self._even[:, first:])
-        return block
-
-    def _hide_neighbours(self, block: Floats, centres: slice | np.ndarray, first: int) -> None:
-        """In each row, the keypoints near that row's centre. They lie in one band of columns."""
-        x, y = (along[centres, None] - (_LEAST_SHIFT - 1) for along in (self._x, self._y))
-        side = 2 * _LEAST_SHIFT - 1
-        start, stop = self._y.searchsorted((y.min(), y.max() + side))
-        band = slice(max(start, first), stop)
-        # As unsigned numbers, those below zero are large, so one comparison tests both sides.
-        across, down = (self._x[band] - x).view(np.uint32), (self._y[band] - y).view(np.uint32)
-        is_near = np.maximum(across, down, out=across) < side
-        np.copyto(block[:, band.start - first : stop - first], -1, where=is_near)
+def closest_twins(points: Keypoints, most: int) -> tuple[np.ndarray, np.ndarray, Floats]:
+    """The keypoints most like another that is clear of them, those others, and their distances."""
+    length, most = points.table.shape[1], min(most, points.count)
+    assert length <= 2**INDEX_BITS
+    best, limit = np.full(length, UNLIKE, np.float32), np.array([UNLIKE], np.float32)
+    for nearest, furthest in pairwise((*_BANDS, length + _BANDS[-1])):
+        run("find_twins", points.table, length, nearest, furthest, limit, best)
+        rows = np.argpartition(best[: points.count], most - 1)[:most]
+        limit[0] = max(best[rows[-1]], _ROUNDING)
+    rows.sort()
+    bits = best[rows].view(np.int32)
+    twins = bits & (2**INDEX_BITS - 1)
+    return rows, twins, _distance((bits ^ twins).view(np.float32))
 
 
-def _distance(likeness: Any) -> Any:
-    return np.sqrt(np.maximum(2 - 2 * likeness, 0))
+def runners_up(points: Keypoints, chosen: np.ndarray, twins: np.ndarray) -> Floats:
+    """How far from alike the next look-alike is, of those clear of both a keypoint and its twin."""
+    tables = points.columns(chosen), points.columns(twins)
+    least = np.full(tables[0].shape[1], UNLIKE, np.float32)
+    run("find_runners_up", points.table, points.table.shape[1], *tables, len(least), least)
+    return _distance(least[: len(chosen)])
+
+
+def _distance(unlikeness: Floats) -> Floats:
+    """Between unit vectors, from one minus their product."""
+    return np.sqrt(2 * np.maximum(unlikeness, 0), dtype=np.float32)

@@ -1,6 +1,7 @@
 """From a picture to the pairs of regions that are copies of each other."""
 
 import math
+import statistics
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
@@ -13,6 +14,7 @@ from srmgap.checks.copy_move.keypoints import find_keypoints
 from srmgap.checks.copy_move.motions import find_motions
 from srmgap.checks.copy_move.overlap import Detail, Overlap
 from srmgap.checks.copy_move.pairs import Pairs, find_pairs
+from srmgap.checks.copy_move.reduction import reduced
 from srmgap.checks.regions import Region
 from srmgap.frames.arrays import Mask, Pixels
 from srmgap.frames.coverage import Box
@@ -21,8 +23,12 @@ from srmgap.geometry import CELL
 from srmgap.model.scoring import sigmoid
 
 _MOST_PIXELS = 600_000  # a larger picture is reduced, which bounds the time
-_MOST_MOTIONS = 6
-_SIZEABLE = 60  # pixels of repeated detail
+_MOST_MOTIONS = 6  # that are checked: a copy's is among the best supported
+_SIZEABLE = 60  # pixels of repeated detail, from which a motion is a rival to the others
+# Look-alikes reach a likeness of 1.7, a correlation of 0.935. From 2.7, or 0.991, a copy is exact.
+_LIKENESS_OF_LOOK_ALIKES, _LIKENESS_OF_COPIES = 1.7, 2.7
+_EXACT_AREA = 50  # pixels, a window's worth: in less, any smooth detail can be made to fit
+_LEAST_DISTANCE = 0.02  # between descriptors: drawn text has none, and a logarithm needs some
 COPIED = "copy-move"
 Outlines = list[np.ndarray]  # of a region and its twin
 
@@ -56,7 +62,7 @@ def look_alikes(
     """Pairs of regions that resemble each other, with the features that the weights apply to."""
     height, width = pixels.shape[:2]
     zoom = max(1, math.sqrt(height * width / _MOST_PIXELS))
-    small = _reduced(pixels, zoom)
+    small = reduced(pixels, zoom)
     gray = np.asarray(cv2.cvtColor(small, cv2.COLOR_BGR2GRAY), np.uint8)
     stretch = np.divide((width, height), gray.shape[::-1])
     allowed = None if counted is None else _allowed(counted, gray.shape, stretch)
@@ -74,18 +80,6 @@ def look_alikes(
         yield _features(overlap, pairs, rivals), outlines
 
 
-def _reduced(pixels: Pixels, zoom: float) -> Pixels:
-    """By a whole factor first: OpenCV averages that several times faster."""
-    height, width = pixels.shape[:2]
-    whole = min(int(zoom), height, width)
-    if whole > 1:
-        even = pixels[: height // whole * whole, : width // whole * whole]
-        size = width // whole, height // whole
-        pixels = np.asarray(cv2.resize(even, size, interpolation=cv2.INTER_AREA), np.uint8)
-    size = math.ceil(width / zoom), math.ceil(height / zoom)
-    return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8)
-
-
 def _allowed(counted: Mask, shape: tuple[int, ...], stretch: np.ndarray) -> Pixels:
     rows, columns = (
         (np.arange(length) * step // CELL).astype(int)
@@ -96,17 +90,20 @@ def _allowed(counted: Mask, shape: tuple[int, ...], stretch: np.ndarray) -> Pixe
 
 def _features(overlap: Overlap, pairs: Pairs, rivals: int) -> dict[str, float]:
     """Tiles, windows and text also repeat, but many times over, side by side, in changing light."""
-    places = np.stack([pairs.places.real, pairs.places.imag], 1)
-    inside = ((places >= overlap.outline.min(0)) & (places <= overlap.outline.max(0))).all(1)
-    runner_up = float(np.median(pairs.runner_up[inside] if inside.any() else pairs.runner_up))
-    shift = overlap.outline.mean(0) - overlap.twin_outline.mean(0)
+    left, top, width, height = cv2.boundingRect(overlap.outline.astype(np.int32))
+    x, y = pairs.places.real, pairs.places.imag
+    inside = (x >= left) & (x <= left + width - 1) & (y >= top) & (y <= top + height - 1)
+    runner_up = statistics.median(pairs.runner_up[inside].tolist() or pairs.runner_up.tolist())
+    shift = (overlap.outline - overlap.twin_outline).sum(0) / len(overlap.outline)
+    span = _LIKENESS_OF_COPIES - _LIKENESS_OF_LOOK_ALIKES
+    exactness = min(max((overlap.likeness - _LIKENESS_OF_LOOK_ALIKES) / span, 0), 1)
     return {
         "bias": 1,
         "anchors": math.log(overlap.anchors),
         "area": math.log1p(overlap.area),
-        "exactness": min(max(overlap.likeness - 1.7, 0), 1) * math.log1p(overlap.area / 50),
+        "exactness": exactness * math.log1p(overlap.area / _EXACT_AREA),
         "distance": math.log1p(math.hypot(*shift)),
-        "uniqueness": math.log(runner_up + 0.02),
+        "uniqueness": math.log(runner_up + _LEAST_DISTANCE),
         "shared": overlap.shared,
         "tint": math.log1p(overlap.tint),
         "rivals": math.log1p(rivals),

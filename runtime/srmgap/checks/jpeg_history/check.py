@@ -13,6 +13,7 @@ class JpegHistoryCheck(Check):
         "so one of them was changed or added since."
     )
     share = 1.5
+    needs = ("cv2",)
 
     def examine(self, frame: Frame, covered: Covered | None) -> Finding:
         # Imported here so that a process that judges only frames never loads OpenCV.

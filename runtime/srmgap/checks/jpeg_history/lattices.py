@@ -10,19 +10,34 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from srmgap.checks.jpeg_history.blocks import LEVELS_A_UNIT
+from srmgap.checks.kernels.layout import GAIN_STEP, LEVELS, LEVELS_A_UNIT
+from srmgap.checks.kernels.library import run
 from srmgap.frames.arrays import Floats
-from srmgap.system.products import product
 
-_VALUES = np.arange(256) / LEVELS_A_UNIT
-_STEPS = np.arange(2, 65)
+_VALUES = np.arange(LEVELS) / LEVELS_A_UNIT
+_STEPS = np.arange(2, 65)  # a step of 1 is no lattice, and a coarser one leaves nearly all zero
+_LEAST_FREQUENCIES = 3  # one or two may fit by chance
+_LEAST_SPACING = 4.4  # blurs to a step: closer points run together, and leave no gap
 _ROUNDING = 0.36  # the spread that rounding pixels to bytes gives a coefficient
-_BLURS = (0.5, 0.9, 1.5)
-_SHARP = 0.45
+_SHARP = 0.45  # a mean blur between that and the least of the next: nothing came after the save
+_LEAST_SAVED_AGAIN = 0.3  # of the frequencies: a later save shows only where its step is over 1
+# The shares of stray coefficients that are tried for a lattice once it is found.
 _STRAY_SHARES = np.array([0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7])
-_LEAST_GAIN = 12.0  # nats, by which a lattice must explain a histogram better than none does
-_SURENESS = 4.0  # standard errors
-_LEAST_FREQUENCIES = 3
+_GAP_RATIO = 0.4  # a level that a lattice makes this much less likely lies in its gap
+_NEAR_ZERO_RATIO = 0.1  # down to this, a level below the first gap counts as zero
+
+
+class _Search(NamedTuple):
+    """What is assumed while a lattice is sought."""
+
+    blurs: tuple[float, ...]
+    strays: float  # the share of coefficients that are off it
+
+
+# Nearly every block is on the last save's lattice. An earlier one's has been blurred by colour
+# conversions and saves since, and an edit may have taken a third of it away.
+_LAST_SAVE, _EARLIER_SAVE = _Search((_ROUNDING,), 0.05), _Search((0.5, 0.9, 1.5), 0.35)
+_ANY_GRID = _Search((0.5, 0.9), 0.35)  # fewer blurs, since it is tried on 64 grids
 
 
 class Lattice(NamedTuple):
@@ -32,14 +47,12 @@ class Lattice(NamedTuple):
     step: int
     later_step: int  # of a later save on the same grid; 1 if none shows
     blur: float
-    # For each magnitude, the log-odds that a block with it was not in that save.
-    evidence: Floats
 
 
 def find_lattices(histograms: Floats) -> list[Lattice]:
     """The earliest save's, from each frequency's histogram. Empty if no save shows."""
-    outer = _best(histograms, [1] * len(histograms), (_ROUNDING,), 0.05)
-    inner = _best(histograms, [last.step if last else 1 for last in outer], _BLURS, 0.35)
+    outer = _best(histograms, [1] * len(histograms), _LAST_SAVE)
+    inner = _best(histograms, [last.step if last else 1 for last in outer], _EARLIER_SAVE)
     earlier = [one for one in inner if one and one.later_step > 1]
     found = [
         one if one and (one.later_step > 1 or not last) else last
@@ -65,78 +78,75 @@ def mean_blur(lattices: list[Lattice]) -> float:
 def show_the_last_step(lattices: list[Lattice]) -> bool:
     """Whether a JPEG save on this grid was the last thing that changed the pixels."""
     saved_again = sum(one.later_step > 1 for one in lattices)
-    return mean_blur(lattices) < _SHARP or saved_again > 0.3 * len(lattices)
+    return mean_blur(lattices) < _SHARP or saved_again > _LEAST_SAVED_AGAIN * len(lattices)
 
 
-def lattice_gains(histograms: Floats) -> Floats:
-    """For each histogram, in nats, how much better its best lattice explains it than none."""
-    gains = product(_candidates(1, _BLURS[:2], 0.35).gains, histograms.T)
-    return np.asarray(gains.max(0).clip(0), np.float32)
+def evidence_tables(lattices: list[Lattice], histograms: Floats) -> Floats:
+    """For each lattice and level, the log-odds that a block with it was not in that save."""
+    logs = np.array([_log_ratios(one.step, one.later_step, one.blur) for one in lattices])
+    # The more coefficients stray all over the picture, the less one stray means.
+    fits = np.einsum("nsl,nl->ns", logs, histograms[[one.frequency for one in lattices]])
+    return np.asarray(-logs[np.arange(len(logs)), fits.argmax(1)])
 
 
-def _best(
-    histograms: Floats, later_steps: list[int], blurs: tuple[float, ...], strays: float
-) -> list[Lattice | None]:
+def lattice_gains(histograms: np.ndarray) -> Floats:
+    """For each int32 histogram, the nats by which its best lattice explains it better than none."""
+    gains, best = _gains_by_level(), np.zeros(len(histograms), np.float32)
+    run("find_best_gains", histograms, len(histograms), gains, gains.shape[1], best)
+    return best
+
+
+@functools.cache
+def _gains_by_level() -> Floats:
+    gains = _candidates(1, _ANY_GRID).tables[0]
+    return np.pad(gains, ((0, -len(gains) % GAIN_STEP), (0, 0))).T.copy()
+
+
+def _best(histograms: Floats, later_steps: list[int], search: _Search) -> list[Lattice | None]:
     """For each frequency. Those with the same later step share their candidates."""
     found: list[Lattice | None] = [None] * len(histograms)
     for later_step in set(later_steps):
-        candidates = _candidates(later_step, blurs, strays)
+        lattices, tables = _candidates(later_step, search)
         frequencies = [f for f, step in enumerate(later_steps) if step == later_step]
-        for at, row in _winners(candidates, histograms[frequencies]):
-            frequency, (step, blur) = frequencies[at], candidates.lattices[row]
-            # The more coefficients stray all over the picture, the less one stray means.
-            logs = _log_ratios(step, later_step, blur)
-            evidence = -logs[(logs @ histograms[frequency]).argmax()]
-            found[frequency] = Lattice(frequency, step, later_step, blur, evidence)
+        chosen, best = histograms.take(frequencies, 0), np.empty(len(frequencies), np.int32)
+        run("find_best_lattices", chosen, len(chosen), tables, len(lattices), best)
+        for frequency, row in zip(frequencies, best.tolist(), strict=True):
+            if row >= 0:
+                step, blur = lattices[row]
+                found[frequency] = Lattice(frequency, step, later_step, blur)
     return found
 
 
-def _winners(candidates: "_Candidates", histograms: Floats) -> list[tuple[int, int]]:
-    """The index of each histogram that a lattice explains, and of its best lattice."""
-    gains = product(candidates.gains, histograms.T)
-    rows = np.flatnonzero(gains.max(1) >= _LEAST_GAIN)
-    if not len(rows):
-        return []
-    in_gaps, room = (product(part[rows], histograms.T) for part in candidates.gaps)
-    # Without a lattice, counts only fall away from zero. So gaps must be emptier than the points
-    # beyond them, whatever shape that fall has.
-    has_gaps = room - in_gaps > np.maximum(0.3 * room, _SURENESS * np.sqrt(room + in_gaps))
-    gains = gains[rows] * has_gaps
-    explained = np.flatnonzero(gains.max(0) >= _LEAST_GAIN)
-    return list(zip(explained.tolist(), rows[gains.argmax(0)[explained]].tolist(), strict=True))
-
-
 class _Candidates(NamedTuple):
-    """Each table has a row for each lattice, which multiplies a histogram."""
-
     lattices: list[tuple[int, float]]  # step and blur
-    gains: Floats
-    # These count what lies in the gaps, and what would if each were as full as the point beyond it.
-    gaps: tuple[Floats, Floats]
+    # Three, each with a row for each lattice that multiplies a histogram. They give its gain, what
+    # lies in its gaps, and what would if each were as full as the point beyond it. Without a
+    # lattice, counts only fall away from zero, so that last is a floor whatever their shape.
+    tables: Floats
 
 
-@functools.lru_cache(maxsize=256)
-def _candidates(later_step: int, blurs: tuple[float, ...], strays: float) -> _Candidates:
+@functools.cache
+def _candidates(later_step: int, search: _Search) -> _Candidates:
+    blurs, strays = search
     lattices = [
         (int(step), blur)
         for blur in blurs
         for step in _STEPS
-        if step > later_step and step >= 4.4 * blur
+        if step > later_step and step >= _LEAST_SPACING * blur
     ]
     steps, spreads = np.array(lattices).reshape(-1, 2).T[..., None]
     ratios = _ratios(steps, later_step, spreads)
-    is_gap, is_point = ratios < 0.4, ratios > 1
+    is_gap, is_point = ratios < _GAP_RATIO, ratios > 1
     # Number the runs of gap and point, so that each gap shares its number with the next point.
     kind = np.take_along_axis(is_gap, _latest(is_gap | is_point), 1)
     runs: Any = np.cumsum(np.diff(kind, axis=1, prepend=False) & kind, 1)
-    runs = runs + 256 * np.arange(len(runs))[:, None]
+    runs = runs + LEVELS * np.arange(len(runs))[:, None]
     gap_widths, point_widths = (
         np.bincount(runs.ravel(), part.ravel(), runs.size)[runs] for part in (is_gap, is_point)
     )
     room = is_point * gap_widths / np.maximum(point_widths, 1)
     tables = np.log((1 - strays) * ratios + strays), is_gap & (point_widths > 0), room
-    gains, *gaps = (np.asarray(table, np.float32) for table in tables)
-    return _Candidates(lattices, gains, (gaps[0], gaps[1]))
+    return _Candidates(lattices, np.array(tables, np.float32))
 
 
 def _latest(marks: np.ndarray) -> np.ndarray:
@@ -161,9 +171,10 @@ def _ratios(step: Any, later_step: int, blur: Any) -> np.ndarray:
     )
     ratios = chance * step / width
     # Zero is on every lattice, and smooth parts are near it with or without one.
-    is_zero = (saved < step / 2) & (ratios > 0.1)
+    is_zero = (saved < step / 2) & (ratios > _NEAR_ZERO_RATIO)
     return np.where(is_zero | (_VALUES[-1] - later_step <= _VALUES), 1, ratios)
 
 
 def _normal_below(z: Any) -> Any:
-    return 0.5 + 0.5 * np.tanh(math.sqrt(2 / math.pi) * (z + 0.044715 * z**3))
+    """The normal distribution's, by its usual approximation in tanh."""
+    return 0.5 + 0.5 * np.tanh(math.sqrt(2 / math.pi) * (z + 0.044715 * z * z * z))

@@ -11,13 +11,15 @@ import cv2
 import numpy as np
 
 from srmgap.checks.jpeg_history import blocks, grids
-from srmgap.checks.jpeg_history.blocks import LEVELS_A_UNIT, SIDE, Origin
+from srmgap.checks.jpeg_history.blocks import Origin
 from srmgap.checks.jpeg_history.lattices import (
     Lattice,
+    evidence_tables,
     find_lattices,
     mean_blur,
     show_the_last_step,
 )
+from srmgap.checks.kernels.layout import LEVELS, LEVELS_A_UNIT, SIDE, TILE
 from srmgap.checks.regions import Region
 from srmgap.frames.arrays import Floats, Mask, Pixels
 from srmgap.geometry import CELL
@@ -36,18 +38,17 @@ _PAGE_SHARE = 0.15  # of blocks in one flat gray, from which a picture may be a 
 
 def find_breaks(pixels: Pixels, counted: Mask | None) -> list[Region]:
     """Candidates, however weak. `counted` is the cells that may be used."""
+    pixels = np.ascontiguousarray(pixels)
     gray = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY), np.uint8)
     whole = grids.whole_grids(gray)
     histories: list[tuple[Origin, Mask | None]] = [(origin, None) for origin in whole]
     if partial := grids.partial_grid(gray, whole):
         histories.append(partial)
-    if not histories:
-        return []
-    unclipped = blocks.unclipped(pixels)
     saves = []
     for origin, tiles in histories:
-        grid = _Grid(gray, unclipped, origin, counted)
-        if lattices := find_lattices(grid.histograms(tiles)):
+        grid = _Grid(gray, pixels, origin, counted)
+        if lattices := find_lattices(counts := grid.histograms(tiles)):
+            grid.tables = evidence_tables(lattices, counts)
             saves.append((grid, lattices))
     ends_as_jpeg = any(show_the_last_step(lattices) for _, lattices in saves)
     return [region for grid, lattices in saves for region in grid.breaks(lattices, ends_as_jpeg)]
@@ -67,24 +68,21 @@ def _speckle(evidence: Floats, is_off: Pixels) -> float:
 class _Grid:
     """A picture's blocks on one grid."""
 
-    def __init__(
-        self, gray: Pixels, unclipped: Pixels, origin: Origin, counted: Mask | None
-    ) -> None:
+    def __init__(self, gray: Pixels, pixels: Pixels, origin: Origin, counted: Mask | None) -> None:
         self._gray, self._origin = gray, origin
-        self._levels = blocks.magnitudes(gray, origin)
-        self._usable = blocks.all_in_block(unclipped, origin)
+        self._levels, self._busyness = blocks.transform(gray, origin)
+        self._usable = blocks.unclipped(pixels, origin)
         self._counted = True if counted is None else self._by_block(counted, CELL)
         self._usable &= self._counted
-        self._busyness = (self._levels >= 2 * LEVELS_A_UNIT).sum(0, np.uint8)
 
     def histograms(self, tiles: Mask | None) -> Floats:
         """Of each frequency, over the whole picture or over some tiles."""
         chosen = self._usable & (self._busyness > 0)
         if tiles is not None:
-            chosen &= self._by_block(tiles, grids.TILE)
+            chosen &= self._by_block(tiles, TILE)
         places = np.flatnonzero(chosen)
         places = places[:: 1 + len(places) // _MOST_SAMPLED_BLOCKS]
-        return grids.histograms(self._levels.reshape(len(self._levels), -1).take(places, 1))
+        return blocks.histograms(self._levels, places)
 
     def breaks(self, lattices: list[Lattice], ends_as_jpeg: bool) -> Iterator[Region]:
         """Where this save's lattices end."""
@@ -109,9 +107,8 @@ class _Grid:
 
     def _evidence(self, lattices: list[Lattice]) -> Any:
         """For each block, the log-odds that it was not in this save."""
-        evidence: Any = np.zeros(self._usable.shape, np.float32)
-        for lattice in lattices:
-            evidence += cv2.LUT(self._levels[lattice.frequency], lattice.evidence)
+        frequencies, tables = [one.frequency for one in lattices], self.tables
+        evidence = blocks.summed(self._levels, frequencies, tables)
         # Clipping and a plain gradient's rounding throw a block off its lattice, never onto it.
         may_be_off = self._usable & (self._busyness >= _LEAST_BUSYNESS)
         return (evidence.clip(-_SURE, _SURE * may_be_off) * self._counted).astype(np.float32)
@@ -124,11 +121,11 @@ class _Grid:
         """
         places = np.flatnonzero(inside & self._usable)
         places = places[:: 1 + len(places) // _MOST_SAMPLED_BLOCKS]
-        counts = grids.histograms(self._levels.reshape(len(self._levels), -1).take(places, 1))
+        counts = blocks.histograms(self._levels, places)
         gaps = points = 0.1
-        for lattice in lattices:
-            steps = np.arange(256) / LEVELS_A_UNIT / lattice.step
-            if (is_gap := (lattice.evidence > 1) & (steps < 0.62)).any():
+        for lattice, table in zip(lattices, self.tables, strict=True):
+            steps = np.arange(LEVELS) / LEVELS_A_UNIT / lattice.step
+            if (is_gap := (table > 1) & (steps < 0.62)).any():
                 gaps += counts[lattice.frequency, is_gap].mean()
                 points += counts[lattice.frequency, np.abs(steps - 1) < 0.3].mean()
         return min(gaps / points, 1) ** 3
@@ -136,7 +133,7 @@ class _Grid:
     def _stands_on_a_page(self, inside: Mask, evidence: Floats) -> bool:
         """In a screenshot, text and pictures with other histories stand apart on a plain ground."""
         is_flat = self._busyness == 0
-        grays = blocks.whole_blocks(self._gray, self._origin)[::SIDE, ::SIDE][is_flat]
+        grays = blocks.first_pixels(self._gray, self._origin)[is_flat]
         if np.bincount(grays, minlength=1).max() < _PAGE_SHARE * is_flat.size:
             return False
         around = cv2.dilate(inside.astype(np.uint8), np.ones((5, 5), np.uint8)).view(bool) & ~inside

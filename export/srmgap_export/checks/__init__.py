@@ -1,0 +1,1 @@
+"""The inner loops of the matcher and the JPEG history. `srmgap.checks.kernels` calls them."""

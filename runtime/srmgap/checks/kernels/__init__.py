@@ -1,0 +1,1 @@
+"""Calling the compiled inner loops of the matcher and the JPEG history."""
