@@ -9,7 +9,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from srmgap.backends.registry import BACKENDS, GPU_BACKENDS
-from srmgap.checks.registry import SLOWER_CHECKS
+from srmgap.checks.registry import optional_checks
 from srmgap.commands import arguments, overwriting
 from srmgap.commands.terminal import say, say_json
 from srmgap.errors import BackendError, UsageError, require
@@ -34,16 +34,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--batch", nargs="+", type=positive, default=[1])
     add("--threads", nargs="+", type=positive, help="(default: 1, and the detector's default)")
     add("--memory", choices=inputs.MEMORIES, default="host", help="where a GPU's frames start")
-    add("--format", choices=inputs.FORMATS, default="bgr", help="the camera's pixel format")
+    add("--format", choices=inputs.FORMATS, help="(default: bgr, or nv12 for a camera model)")
     add("--cameras", type=positive, default=1, help="how many share the detector")
     add("--seconds", type=amount, help="for each line of the table (default: 1.5 at most)")
     add("--fps", type=amount, help="pace frames as a camera does")
     add("--budget-ms", type=amount, help="exit 1 if p99 latency, or age with --fps, is over this")
     add("--peers", action="store_true", help="also time other libraries on the same network")
+    add("--c-library", type=Path, metavar="DIR", help="also time this export of the model")
     add("--avx2", action="store_true", help="hold the kernels and the peers to AVX2")
     add("--json", action="store_true", help="print JSON, with hardware and versions")
-    add("--plot", type=Path, metavar="FILE.png")
-    add("--model", type=Path)
+    add("--plot", type=overwriting.output, metavar="FILE.png")
+    add("--model", type=arguments.model, help=arguments.MODEL_HELP)
     add("--engine", type=Path)
     arguments.add_check_switches(add)
 
@@ -52,8 +53,10 @@ def run(args: argparse.Namespace) -> int:
     if args.plot:
         require("matplotlib", "--plot", "bench")
         overwriting.check_replaceable(args.plot, overwriting.PLOT)
-    if args.format != "bgr" and (args.peers or args.input):
-        raise UsageError("--format is for generated frames, without --peers or --input")
+    if args.format and args.input:
+        raise UsageError("--format is for generated frames, without --input")
+    if args.c_library and (args.avx2 or max(args.batch) > 1):
+        raise UsageError("the C library takes no batch, and picks its own instruction set")
     if max(args.threads or [1]) > processors():
         raise UsageError(f"--threads: this process has {processors()} processors")
     if args.avx2:
@@ -97,15 +100,26 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _open_session(args: argparse.Namespace) -> Session:
-    rivals = peers.all_peers(Model.load(args.model), args.avx2) if args.peers else []
+    model = Model.load(args.model)
+    plain = inputs.PEER_FORMATS[model.weights.channels]
+    sizes = [] if args.input else args.size
+    is_even = sizes and not any(side % 2 for size in sizes for side in size)
+    format = args.format or plain[0 if is_even else -1]
+    if args.peers and format not in plain:
+        raise UsageError(f"the peers convert no pixels: for this model, use {' or '.join(plain)}")
+    rivals = peers.all_peers(model, args.avx2) if args.peers else []
     least = samples_for(99) if args.budget_ms else 3
     backends = args.backend or list(BACKENDS if args.memory == "host" else GPU_BACKENDS)
-    switches = {c.name: on for c in SLOWER_CHECKS if (on := getattr(args, c.name)) is not None}
+    switches = {c.name: on for c in optional_checks() if (on := getattr(args, c.name)) is not None}
     # Whoever asks whether a device keeps up means with all that they would run.
     is_whole = args.input or args.fps or args.budget_ms or args.cameras > 1 or switches
-    timed = [jobs.NETWORK] * bool(args.peers or not is_whole) + [jobs.WHOLE] * bool(is_whole)
-    load = jobs.Workload(args.memory, args.format, args.cameras, args.fps)
-    session = Session(args.model, args.engine, backends, rivals, timed, load, switches, least)
+    timed = [jobs.NETWORK] * bool(args.peers or args.c_library or not is_whole) + [
+        jobs.WHOLE
+    ] * bool(is_whole)
+    load = jobs.Workload(args.memory, format, args.cameras, args.fps)
+    session = Session(
+        args.model, args.engine, backends, rivals, timed, load, switches, least, args.c_library
+    )
     session.keep_ready_backends()
     if not session.backends or (args.backend and session.skipped):
         raise BackendError("\n".join(f"{name}: {why}" for name, why in session.skipped.items()))

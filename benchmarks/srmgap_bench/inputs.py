@@ -20,7 +20,11 @@ from srmgap.sources import discovery
 from srmgap.sources.events import Failure, PassedOver
 from srmgap.sources.files import read_found
 
-FORMATS = ("bgr", "bgrx", "nv12", "i420", "yuyv")
+FORMATS = ("bgr", "bgrx", "gray", "nv12", "i420", "yuyv")
+PEER_FORMATS = {
+    3: ("bgr",),
+    1: ("nv12", "i420", "gray"),
+}  # by the model's channels; the default first
 SIZES = ((128, 128), (640, 480), (1280, 720), (1920, 1080), (3840, 2160))
 MEMORIES = ("host", "pinned", "device")
 _ROTATION, _MOST_FRAMES, _MOST_SIZES = 3, 24, 5
@@ -83,6 +87,8 @@ def in_format(bgr: Pixels, format: str) -> Pixels:
     shape = buffer_shape(height, width, format)
     if format == "bgrx":
         return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2BGRA))
+    if format == "gray":
+        return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY)).reshape(shape)
     if format == "yuyv":
         return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2YUV_YUYV))
     buffer = np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2YUV_I420), np.uint8)
@@ -99,3 +105,10 @@ def placed(buffer: Pixels, format: str, memory: str, detector: Detector) -> Any:
         return lent
     staged = detector.backend.stage(Frame((buffer,))) if memory == "device" else None
     return staged.planes[0] if staged else buffer
+
+
+def first_plane(buffer: Any, format: str) -> Any:
+    """A view of what a peer reads: H x W x 3 of BGR, or else the H x W luma."""
+    if format == "gray":
+        return buffer.reshape(*buffer.shape[:2])
+    return buffer[: buffer.shape[0] * 2 // 3] if format in PLANAR else buffer

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from srmgap.checks.registry import SLOWER_CHECKS
+from srmgap.checks.registry import optional_checks
 from srmgap.detector import Detector
 from srmgap.errors import InputError
 from srmgap.frames.frame import Frame
@@ -15,7 +15,7 @@ from srmgap_bench.inputs import Frames, in_format, placed
 
 NETWORK, WHOLE = "network", "whole"
 # As a Detector's arguments.
-NETWORK_ALONE: dict[str, Any] = {check.name: False for check in SLOWER_CHECKS}
+NETWORK_ALONE: dict[str, Any] = {check.name: False for check in optional_checks()}
 Job = tuple[Callable[[Sequence[Any]], list[Result]], Sequence[Any]]  # a function, and its inputs
 
 
@@ -30,7 +30,7 @@ class Workload:
 
 
 def network(detector: Detector, frames: Frames, load: Workload) -> Job:
-    """The detector must have its slower checks off."""
+    """The detector must have its other checks off."""
 
     def run(batch: Sequence[Any]) -> list[Result]:
         if batch[1:]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from srmgap.commands.terminal import say, table
+from srmgap_bench import in_c
 from srmgap_bench.jobs import WHOLE
 from srmgap_bench.session import Row
 from srmgap_bench.statistics import FIGURES
@@ -93,6 +94,8 @@ def _table(title: str, rows: Sequence[Row], cells: Sequence[dict[str, str]]) -> 
 def _name(row: Row) -> str:
     if row["network"]:
         return f"{row['name']}, {row['network']}"
+    if row["name"] == in_c.NAME:
+        return f"srmgap {row['name']}"
     return f"srmgap {row['name']}, {'whole job' if row['job'] == WHOLE else 'network alone'}"
 
 

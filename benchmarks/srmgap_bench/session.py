@@ -13,9 +13,10 @@ from srmgap.backends.registry import GPU_BACKENDS
 from srmgap.commands.arguments import tuned_detector
 from srmgap.detector import Detector
 from srmgap.errors import BackendError, SrmgapError
+from srmgap.model.file import Model
 from srmgap.model.scoring import probabilities
-from srmgap_bench import footprint, jobs, timing
-from srmgap_bench.inputs import Frames
+from srmgap_bench import footprint, in_c, jobs, timing
+from srmgap_bench.inputs import Frames, first_plane
 from srmgap_bench.jobs import Workload
 from srmgap_bench.peers import Case, Peer
 from srmgap_bench.statistics import summarise
@@ -29,7 +30,7 @@ SAME_ANSWER = {False: 0.002, True: 0.01}  # in cell probability, by whether it i
 class Session:
     """`jobs` is what to time of srmgap, and `switches` the slower checks' for the whole job."""
 
-    model: Path | None
+    model: Path | str | None
     engine: Path | None
     backends: Sequence[str]
     peers: Sequence[Peer]
@@ -37,6 +38,7 @@ class Session:
     load: Workload
     switches: dict[str, Any]
     least_samples: int
+    c_library: Path | None = None  # the folder that it was exported to
     skipped: dict[str, str] = field(default_factory=dict)  # who cannot run, and why
 
     def options(self, backend: str, threads: int) -> dict[str, Any]:
@@ -65,20 +67,32 @@ class Session:
                     contender.difference = _difference(_logits(contender, batch), expected)
                 else:
                     contender.run(next(contender.batches(batch)))
-            case = Case(batch, *frames.size[::-1], threads, stack)
+            model = Model.load(self.model)
+            case = Case(batch, *frames.size[::-1], threads, stack, model.weights.channels)
+            if self.c_library:
+                program = in_c.Program(self.c_library, model, frames, self.load.format, case)
+                ours.append(program.contender())
+                ours[-1].difference = _difference(program.logits(1), expected)
             contenders = [*ours, *self._peers(case, alone, expected)]
             if self.load.fps:
                 for contender in contenders:
                     timing.paced(contender, batch, seconds, self.least_samples, self.load.fps)
             else:
                 timing.in_turn(contenders, batch, seconds, self.least_samples)
+            footprints = [
+                program.footprint() if one.name == in_c.NAME else self._footprint(one, frames, case)
+                for one in ours
+            ]
         rows = [self._row(contender, case) for contender in contenders]
-        for row in rows[: len(ours)]:
-            options = self.options(row["name"], threads) | jobs.NETWORK_ALONE
-            row |= footprint.measure(options, frames.size)
+        for row, figures in zip(rows, footprints, strict=False):
+            row |= figures
             rivals = rows[len(ours) :] if row["job"] == jobs.NETWORK else []
             row["speed_up"] = _speed_ups(row, rivals)
         return rows
+
+    def _footprint(self, ours: Contender, frames: Frames, case: Case) -> dict[str, float | None]:
+        options = self.options(ours.name, case.threads) | jobs.NETWORK_ALONE
+        return footprint.measure(options, frames.size, self.load.format)
 
     def _reference(self, frames: Frames, batch: int) -> Any:
         """The FP32 logits of the batch that `_logits` ends on."""
@@ -107,7 +121,8 @@ class Session:
                 if rival is None:
                     raise BackendError(f"no {'GPU' if peer.on_gpu else 'CPU'} backend is timed")
                 run = peer.build(case)
-                contender = Contender(peer.name, peer.network, peer.on_gpu, run, rival.frames)
+                planes = [first_plane(buffer, self.load.format) for buffer in rival.frames]
+                contender = Contender(peer.name, peer.network, peer.on_gpu, run, planes)
                 contender.difference = _difference(_logits(contender, case.batch), expected)
             except Exception as error:  # other libraries raise anything
                 self.skipped[peer.name] = str(error).strip().partition("\n")[0]

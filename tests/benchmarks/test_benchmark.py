@@ -8,6 +8,7 @@ import pytest
 from srmgap.system.threads import usable_threads
 from srmgap_bench import command, inputs, peers, timing
 from srmgap_bench.statistics import summarise
+from support.models import random_model
 from support.pictures import SAMPLES, as_pil, photo, write_video
 
 SMALL = ("--backend", "cpu", "--threads", 1, "--seconds", 0.02)
@@ -54,6 +55,16 @@ def test_peers_are_checked_for_the_same_answer(srmgap, monkeypatch, model):
     assert rest[-1]["name"] == "wrong" != ours["speed_up"]["folded"]["peer"]
     assert "torch.compile" in report["skipped"] and "numpy" in report["versions"]
     assert ours["peak_memory_mb"] > 10 and Path("p.png").stat().st_size
+
+
+def test_the_peers_read_a_camera_models_y_plane(srmgap):
+    random_model(0, channels=1).save("mine.onnx")
+    options = ["--model", "mine.onnx", "--peers", "--size", "76x54", "--json"]
+    ours, *rest = srmgap("benchmark", *SMALL, *options).records[0]["rows"]
+    same = {(row["name"], row["network"]) for row in rest if row["same_answer"]}
+    assert same >= {(name, "folded") for name in ("PyTorch", "ONNX Runtime", "OpenVINO")}
+    assert ours["format"] == "nv12" and ours["speed_up"].keys() == {"folded"}
+    assert "use nv12" in srmgap("benchmark", *SMALL, *options, "--format", "bgr").err
 
 
 @pytest.mark.parametrize(("budget", "status"), [(0.001, 1), (60_000, 0)])

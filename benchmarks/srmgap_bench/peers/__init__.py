@@ -6,11 +6,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from srmgap.errors import UsageError, require
+from srmgap.errors import require
 from srmgap.frames.arrays import Floats
-from srmgap.model.file import SHIPPED_CHECKPOINT, Model, Weights
+from srmgap.model.file import SHIPPED_CHECKPOINTS, SHIPPED_MODELS, Model, Weights
 
 Run = Callable[[Sequence[Any]], Any]
 
@@ -22,10 +20,16 @@ class Case:
     width: int
     threads: int
     cleanup: ExitStack
+    channels: int = 3
 
     @property
     def shape(self) -> tuple[int, int, int]:
         return self.batch, self.height, self.width
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """A peer is given BGR, or for one channel the Y plane."""
+        return self.shape if self.channels == 1 else (*self.shape, self.channels)
 
 
 @dataclass(frozen=True)
@@ -53,17 +57,25 @@ class Peer:
 def all_peers(model: Model, avx2_only: bool) -> list[Peer]:
     require("torch", "--peers", "peers")
     from srmgap_bench.peers import cpu, gpu
-    from srmgap_train.networks.checkpoint import Checkpoint
 
-    network = Checkpoint.load(SHIPPED_CHECKPOINT).network().eval()
-    weights = model.weights
-    if not np.allclose(network.fold().head[0], weights.head[0]):
-        raise UsageError("--peers times the shipped model; other weights take the same time")
-    first, second = (kernel.detach().numpy() for kernel in network.first_two_kernels())
-    forms = {"published": Network(weights, (first, second)), "folded": Network(weights, None)}
+    forms = {"folded": Network(model.weights, None)}
+    if unfolded := _first_two_kernels(model):
+        forms = {"published": Network(model.weights, unfolded)} | forms
     return [
         Peer(name, form, on_gpu, functools.partial(build, forms[form]))
         for on_gpu, builders in ((False, cpu.builders(avx2_only)), (True, gpu.BUILDERS))
         for name, build in builders.items()
         for form in forms
     ]
+
+
+def _first_two_kernels(model: Model) -> tuple[Floats, Floats] | None:
+    """A model file holds only their product, so they are known only for a shipped model."""
+    from srmgap_train.networks.checkpoint import Checkpoint
+
+    for name, path in SHIPPED_MODELS.items():
+        if path.exists() and Model.load(path).metadata.weights_id == model.metadata.weights_id:
+            network = Checkpoint.load(SHIPPED_CHECKPOINTS[name]).network().eval()
+            first, second = (kernel.detach().numpy() for kernel in network.first_two_kernels())
+            return first, second
+    return None

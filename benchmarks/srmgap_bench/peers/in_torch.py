@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from srmgap.frames.arrays import Floats
-from srmgap.geometry import POOLED_LAYERS
+from srmgap.geometry import LAYERS
 from srmgap.model.half import to_half
 from srmgap_bench.peers import Network
 from srmgap_train.networks.srm_gap import centred
@@ -32,7 +32,7 @@ def forward(network: Network, device: str, dtype: torch.dtype) -> Callable[[Tens
         x = x if srm is None else F.conv2d(x, srm, padding=3)
         for index, (weight, bias, padding) in enumerate(layers):
             x = F.relu(F.conv2d(x, weight, bias, padding=padding), inplace=True)
-            x = F.avg_pool2d(x, 2) if index in POOLED_LAYERS else x
+            x = F.avg_pool2d(x, 2) if LAYERS[index].is_pooled else x
         return (x.permute(0, 2, 3, 1) @ head + offset).float()
 
     return run
