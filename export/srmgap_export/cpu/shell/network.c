@@ -14,6 +14,8 @@
 enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
 /* For which a helper waits awake for the next frame. Waking it takes a tenth of a small one. */
 static const int64_t LINGERING_NS = 150000;
+/* For which a thread waits awake for a task. One that takes longer has lost its processor. */
+static const int64_t PATIENCE_NS = 500000;
 
 typedef void Kernel(const Job *job, const Task *task, float *scratch);
 typedef struct {
@@ -56,10 +58,10 @@ struct srmgap_network {
     /* Tickets number the tasks of all frames, so a helper that wakes late can take no stale one. */
     int64_t first_ticket;
     _Atomic int64_t next_ticket, end_ticket;
-    atomic_int allowed;
+    atomic_int allowed, awaiting; /* helpers that may work; threads asleep until a task is done */
     atomic_bool is_closing;
     pthread_mutex_t lock;
-    pthread_cond_t woken;
+    pthread_cond_t work_due, task_done;
     pid_t process; /* a forked child has none of the helpers, and the lock may be held there */
     int threads, started;
     Worker workers[];
@@ -80,11 +82,35 @@ const char *srmgap_usable_set(int rank) {
     return index < sizeof SETS / sizeof *SETS ? SETS[index].name : NULL;
 }
 
+static int64_t nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+static void wake(srmgap_network *network, pthread_cond_t *sleepers) {
+    if (network->threads == 1 || network->process != getpid()) return;
+    pthread_mutex_lock(&network->lock);
+    pthread_cond_broadcast(sleepers);
+    pthread_mutex_unlock(&network->lock);
+}
+
+static void await_task(srmgap_network *network, atomic_bool *is_done) {
+    int64_t deadline = nanoseconds() + PATIENCE_NS;
+    while (!*is_done && nanoseconds() < deadline) sched_yield();
+    if (*is_done) return;
+    pthread_mutex_lock(&network->lock);
+    network->awaiting++;
+    while (!*is_done) pthread_cond_wait(&network->task_done, &network->lock);
+    network->awaiting--;
+    pthread_mutex_unlock(&network->lock);
+}
+
 /* Waits for this frame's tasks from `known` up to `needed`. */
 static void await_tasks(srmgap_network *network, int64_t known, int64_t needed) {
     atomic_bool *done = network->done.start;
     for (; known < needed; known++)
-        while (!atomic_load_explicit(&done[known], memory_order_acquire)) sched_yield();
+        if (!done[known]) await_task(network, &done[known]);
 }
 
 static bool is_allowed(const Worker *worker) {
@@ -107,14 +133,9 @@ static void take_tasks(Worker *worker) {
         network->kernel(&network->job, task, worker->scratch.start);
         /* After this the frame may be over, and the caller may change all that describes it. */
         atomic_store((atomic_bool *)network->done.start + (ticket - first), true);
+        if (network->awaiting) wake(network, &network->task_done);
         ticket = network->next_ticket;
     }
-}
-
-static int64_t nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
 static void *help(void *argument) {
@@ -126,17 +147,10 @@ static void *help(void *argument) {
         while (is_allowed(worker) && !has_work(worker) && nanoseconds() < deadline) sched_yield();
         pthread_mutex_lock(&network->lock);
         while (!has_work(worker) && !network->is_closing)
-            pthread_cond_wait(&network->woken, &network->lock);
+            pthread_cond_wait(&network->work_due, &network->lock);
         pthread_mutex_unlock(&network->lock);
     }
     return NULL;
-}
-
-static void wake_helpers(srmgap_network *network) {
-    if (network->threads == 1 || network->process != getpid()) return;
-    pthread_mutex_lock(&network->lock);
-    pthread_cond_broadcast(&network->woken);
-    pthread_mutex_unlock(&network->lock);
 }
 
 /* With every signal blocked, so that the host's handlers run on its own threads. */
@@ -161,7 +175,8 @@ srmgap_network *srmgap_network_open(const float *weights, int channels, int thre
     network->started = 1;
     network->allowed = threads - 1;
     pthread_mutex_init(&network->lock, NULL);
-    pthread_cond_init(&network->woken, NULL);
+    pthread_cond_init(&network->work_due, NULL);
+    pthread_cond_init(&network->task_done, NULL);
     bool is_ready = srmgap_reserve(&network->weights, WEIGHT_FLOATS * sizeof(float));
     for (int index = 0; index < threads && is_ready; index++) {
         network->workers[index] = (Worker){.network = network, .rank = index};
@@ -180,7 +195,7 @@ srmgap_network *srmgap_network_open(const float *weights, int channels, int thre
 
 void srmgap_network_allow(srmgap_network *network, int helpers) {
     bool is_more = helpers > atomic_exchange(&network->allowed, helpers);
-    if (is_more && network->next_ticket < network->end_ticket) wake_helpers(network);
+    if (is_more && network->next_ticket < network->end_ticket) wake(network, &network->work_due);
 }
 
 static bool plan(srmgap_network *network, int64_t width, int64_t height) {
@@ -207,7 +222,7 @@ bool srmgap_network_run(srmgap_network *network, const Image *image, float *logi
     memset(network->done.start, 0, (size_t)network->task_count * sizeof(atomic_bool));
     network->first_ticket = network->end_ticket;
     network->end_ticket += network->task_count;
-    if (network->allowed > 0) wake_helpers(network);
+    if (network->allowed > 0) wake(network, &network->work_due);
     take_tasks(&network->workers[0]);
     await_tasks(network, 0, network->task_count);
     return true;
@@ -216,10 +231,11 @@ bool srmgap_network_run(srmgap_network *network, const Image *image, float *logi
 void srmgap_network_close(srmgap_network *network) {
     if (network->process == getpid()) {
         network->is_closing = true;
-        wake_helpers(network);
+        wake(network, &network->work_due);
         for (int index = 1; index < network->started; index++)
             pthread_join(network->workers[index].thread, NULL);
-        pthread_cond_destroy(&network->woken);
+        pthread_cond_destroy(&network->work_due);
+        pthread_cond_destroy(&network->task_done);
         pthread_mutex_destroy(&network->lock);
     }
     for (int index = 0; index < network->threads; index++)
