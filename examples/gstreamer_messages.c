@@ -6,15 +6,19 @@
 #include <gst/gst.h>
 
 static void report(const GstStructure *fields) {
-    gint frame = 0;
+    gint frame = 0, frames = 0;
     gdouble score = 0;
-    gboolean is_alarm = gst_structure_has_name(fields, "srmgap-alarm");
-    if (!is_alarm && !gst_structure_has_name(fields, "srmgap-verdict"))
-        return;
     gst_structure_get_int(fields, "frame", &frame);
     gst_structure_get_double(fields, "score", &score);
-    g_print("frame %d: %s (%.3f)\n", frame,
-            gst_structure_get_string(fields, is_alarm ? "event" : "verdict"), score);
+    if (gst_structure_has_name(fields, "srmgap-verdict")) {
+        g_print("frame %d: %s (%.3f)\n", frame, gst_structure_get_string(fields, "verdict"), score);
+    } else if (gst_structure_has_name(fields, "srmgap-alarm")) {
+        g_print("frame %d: %s (%s)\n", frame, gst_structure_get_string(fields, "event"),
+                gst_structure_get_string(fields, "cause"));
+    } else if (gst_structure_has_name(fields, "srmgap-end")) {
+        gst_structure_get_int(fields, "frames", &frames);
+        g_print("%d frames judged: %s\n", frames, gst_structure_get_string(fields, "ending"));
+    }
 }
 
 int main(int argc, char **argv) {

@@ -15,6 +15,7 @@ import pytest
 
 from srmgap import InputError
 from srmgap.frames.pictures import read_picture
+from srmgap.model.file import Model
 from support.pictures import GENUINE, ROOT, SPLICED, incident, program
 
 SYSTEM_PYTHON = "/usr/bin/python3"
@@ -41,7 +42,8 @@ def run(tmp_path_factory):
     environment = kept | {"HOME": str(home), "PATH": "/usr/bin:/bin"}
 
     def run(command, status=0):
-        words = shlex.split(command.replace("srmgap:", f"{home}/env/bin/python -m srmgap"))
+        command = command.replace("srmgap:", "python: -m srmgap")
+        words = shlex.split(command.replace("python:", f"{home}/env/bin/python"))
         done = subprocess.run(
             words, env=environment, capture_output=True, errors="replace", timeout=120
         )
@@ -126,8 +128,43 @@ def test_the_c_example_reads_verdicts_and_alarms(run):
     flags = run("pkg-config --cflags --libs gstreamer-1.0")
     run(f"cc -Wall -Werror {ROOT}/examples/gstreamer_messages.c -o watch {flags}")
     lines = run(f"./watch '{raw(incident())} ! srmgap ! fakesink'").splitlines()
-    alarms = [line.partition(" (")[0] for line in lines if "alarm" in line]
-    assert len(lines) == 36 and alarms == ["frame 10: alarm_start", "frame 30: alarm_end"]
+    alarms = [line for line in lines if "alarm" in line]
+    assert alarms == ["frame 10: alarm_start (tampered)", "frame 30: alarm_end (tampered)"]
+    assert len(lines) == 37 and lines[-1] == "34 frames judged: whole"
+
+
+def played(run, pipeline, *options):
+    player = Path(__file__).parents[1] / "support" / "gstreamer_player.py"
+    output = run(f"python: {player} '{pipeline} ! fakesink name=sink' {' '.join(options)}")
+    return [json.loads(line) for line in output.splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("format", "cropper"),
+    [
+        ("I420", "theoraenc quality=63 ! theoradec"),
+        *((name, "videocrop left=38 top=22 right=8") for name in ("NV12", "YUY2", "BGRx")),
+    ],
+)
+def test_only_what_crop_metadata_shows_is_judged(run, format, cropper):
+    source = raw([read_picture(SPLICED)[:390, :588]])
+    pipeline = f"{source} ! videoconvert ! video/x-raw,format={format} ! {cropper} ! srmgap {FAST}"
+    (copied, _), (marked, _, crops) = played(run, pipeline), played(run, pipeline, "--crop")
+    assert crops == {"buffers with a crop": 1}
+    assert all(marked[key] == copied[key] for key in ("width", "height", "scores", "regions"))
+
+
+def test_a_live_camera_that_falls_silent_is_lost_and_its_video_ends_broken(run):
+    source = "videotestsrc is-live=true ! valve name=gate"
+    *_, alarm, end = played(run, f"{source} ! srmgap {FAST}", "--silence")
+    assert (alarm["event"], alarm["cause"]) == ("alarm_start", "lost")
+    assert (end["event"], end["ending"]) == ("video_end", "broken")
+
+
+def test_the_camera_model_is_named(run):
+    source = f"{raw([read_picture(SPLICED)])} ! videoconvert ! video/x-raw,format=NV12"
+    record, _ = played(run, f"{source} ! srmgap model=camera {FAST}")
+    assert record["model"] == Model.load("camera").sha256
 
 
 def test_a_pipeline_is_a_source_and_what_it_prints_stays_out_of_the_json(run):

@@ -1,5 +1,6 @@
 """GStreamer's buffers as arrays, and a pipeline as a live source. It goes through PyGObject."""
 
+import ctypes
 import functools
 import re
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ _FORMATS = {
     "UYVY": ("uyvy", 2), "BGRx": ("bgrx", 4), "RGBx": ("rgbx", 4), "BGR": ("bgr", 3),
     "RGB": ("rgb", 3), "GRAY8": ("gray", 1),
 }  # fmt: skip
+_CHROMA = {"nv12": [(2, 2)], "nv21": [(2, 2)], "i420": [(2, 1), (2, 1)]}
 CAPS = f"video/x-raw,format={{{','.join(_FORMATS)}}}"
 _OWN_SINK = re.compile(r"!\s*appsink\b[^!]*$")
 _SINK = f" ! videoconvert ! {CAPS} ! appsink name=srmgap_sink drop=true max-buffers=1 sync=false"
@@ -30,6 +32,16 @@ class Picture(NamedTuple):
     format: str
     width: None
     colour: str
+
+
+class _CropMeta(ctypes.Structure):
+    """GstVideoCropMeta, of which PyGObject shows only the first two fields."""
+
+    _fields_ = (
+        ("flags", ctypes.c_int),
+        ("info", ctypes.c_void_p),
+        *((name, ctypes.c_uint) for name in ("x", "y", "width", "height")),
+    )
 
 
 @functools.cache
@@ -51,21 +63,32 @@ def bindings() -> tuple[Any, Any]:
 
 
 def picture_of(buffer: Any, caps: Any) -> Picture:
-    """A copy of a buffer's planes, by its own strides or else by those of its caps."""
+    """A copy of the part of a buffer that is shown, by its own strides or else by its caps'."""
     _, video = bindings()
     info = video.VideoInfo.new_from_caps(caps)
     format, depth = _FORMATS[info.finfo.name]
     layout = video.buffer_get_video_meta(buffer) or info
     content = buffer.extract_dup(0, buffer.get_size())
     is_yuv = bool(info.finfo.flags & video.VideoFormatFlags.YUV)
-    # A YUV frame's last odd row or column has no chroma of its own, and is left out.
-    height, width = (side - side % 2 * is_yuv for side in (info.height, info.width))
-    chroma = {"nv12": [width], "nv21": [width], "i420": [width // 2] * 2}.get(format, [])
-    shapes = [(height, width * depth), *((height // 2, across) for across in chroma)]
-    planes = tuple(
-        np.ndarray(shape, np.uint8, content, offset, (stride, 1))
-        for shape, offset, stride in zip(shapes, layout.offset, layout.stride, strict=False)
-    )
+    left, top, right, bottom = 0, 0, info.width, info.height
+    if meta := buffer.get_meta(video.video_crop_meta_api_get_type()):
+        crop = _CropMeta.from_address(hash(meta))  # which is how PyGObject gives an address
+        left, top, right, bottom = crop.x, crop.y, crop.x + crop.width, crop.y + crop.height
+    if is_yuv:  # an odd row or column at the edge has no chroma of its own, and is left out
+        left, top, right, bottom = left + left % 2, top + top % 2, right & ~1, bottom & ~1
+    # For each plane: the rows of the picture to one of its own, and its bytes to two pixels.
+    scales = [(1, 2 * depth), *_CHROMA.get(format, [])]
+    try:
+        planes = tuple(
+            np.ndarray((bottom // rows, right * pair // 2), np.uint8, content, offset, (stride, 1))[
+                top // rows :, left * pair // 2 :
+            ]
+            for (rows, pair), offset, stride in zip(
+                scales, layout.offset, layout.stride, strict=False
+            )
+        )
+    except (TypeError, ValueError) as error:
+        raise InputError("a buffer is smaller than its caps or its crop say") from error
     matrix = "bt709" if info.colorimetry.matrix == video.VideoColorMatrix.BT709 else "bt601"
     is_full = int(info.colorimetry.range) == 1  # its name, 0_255, is no Python identifier
     return Picture(planes, format, None, matrix + "-full" * is_full)
