@@ -32,6 +32,10 @@ class Page(NamedTuple):
     picture: int | None = None  # from 1, on a PDF page that holds several
     editor: str | None = None
     is_jpeg: bool = False
+    attachment: str | None = None  # these four are as in Origin
+    flaw: str | None = None
+    doubt: str | None = None
+    content: Path | bytes | None = None
 
 
 def read_pages(source: Path | bytes) -> Iterator[Page]:

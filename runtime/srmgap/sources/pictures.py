@@ -12,8 +12,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import Image
 
-from srmgap.errors import InputError
-from srmgap.frames import jpeg, kinds, pdf, pictures
+from srmgap.errors import InputError, require
+from srmgap.frames import jpeg, kinds, pictures
 from srmgap.frames.frame import NO_PICTURE, Frame, Origin
 from srmgap.sources.events import Failure
 from srmgap.system.forking import fork_guard
@@ -69,7 +69,7 @@ def read_pages(file: Path | bytes, kind: str, name: str | None) -> Iterator[Fram
         raise InputError("this is a video: predict takes a picture, and stream takes a video")
     if isinstance(file, Path) and file.stat().st_size <= _MOST_BYTES_HELD:
         file = file.read_bytes()  # so the hash is of what was judged, even if the file changes
-    pages, digest = (pdf if kind == kinds.PDF else pictures).read_pages(file), None
+    pages, digest = _pages(file, kind), None
     while True:
         started = time.perf_counter()
         with fork_guard:
@@ -78,6 +78,13 @@ def read_pages(file: Path | bytes, kind: str, name: str | None) -> Iterator[Fram
         # After the header is accepted, so that a refusal is quick.
         digest = digest or file_hash(file)
         yield _frame(page, name, digest, (time.perf_counter() - started) * 1e3)
+
+
+def _pages(file: Path | bytes, kind: str) -> Iterator[pictures.Page]:
+    if kind == kinds.PDF:
+        yield from require("srmgap.frames.pdf.document", "Reading PDF", "pdf").read_pages(file)
+    else:
+        yield from (page._replace(content=file) for page in pictures.read_pages(file))
 
 
 def file_hash(file: Path | bytes) -> str:
@@ -89,9 +96,10 @@ def file_hash(file: Path | bytes) -> str:
 
 
 def _frame(page: pictures.Page, name: str | None, digest: str | None, took: float) -> Frame:
-    flaw = NO_PICTURE if page.pixels is None else None
+    flaw = page.flaw or (NO_PICTURE if page.pixels is None else None)
     origin = Origin(
         name, digest, page.number, page.picture,
+        attachment=page.attachment, doubt=page.doubt, content=page.content,
         editor=page.editor, is_jpeg=page.is_jpeg, flaw=flaw, decode_ms=took,
     )  # fmt: skip
     pixels = np.empty((0, 0, 3), np.uint8) if page.pixels is None else page.pixels

@@ -1,0 +1,117 @@
+"""One stored picture's pixels, with the damage that PDFium would paint over."""
+
+import ctypes
+from typing import Any, NamedTuple
+
+import numpy as np
+import pypdfium2 as pdfium
+from pypdfium2 import raw
+
+from srmgap.errors import InputError
+from srmgap.frames import jpeg, pictures
+from srmgap.frames.arrays import Pixels
+from srmgap.frames.formats import check_size, on_white
+from srmgap.frames.pdf.structure import Encoding, Structure, alone
+from srmgap.limits import MIN_SIDE
+
+# Valid fax codes for black runs, and too few bytes to pass for a further JBIG2 segment.
+_TAIL = bytes.fromhex("26a1b3359a6cd66b")
+_BILEVEL = ("CCITTFaxDecode", "CCF", "JBIG2Decode")
+
+
+class Decoded(NamedTuple):
+    pixels: Pixels
+    is_clear_in_places: bool = False
+    jpeg: bytes | None = None  # the file, if these pixels are just what it decodes to
+
+
+class DamagedError(Exception):
+    """The picture's data is cut off or corrupt."""
+
+
+def decode(handle: Any, page: Any, structure: Structure) -> Decoded:
+    image = pdfium.PdfObject(handle, page=page)
+    encoding = structure.encoding(*image.get_px_size(), image.get_data())
+    try:
+        decoded = _unmasked(image, encoding)
+        if encoding and encoding.is_masked:
+            shown = _drawn(alone(encoding.stream))
+            if shown[..., 3].min() < 255:
+                return Decoded(on_white(shown), is_clear_in_places=True)
+    except pdfium.PdfiumError as error:
+        raise DamagedError from error
+    return decoded
+
+
+def _unmasked(image: Any, encoding: Encoding | None) -> Decoded:
+    coding = (image.get_filters(skip_simple=True) or [None])[-1]
+    if coding in ("DCTDecode", "DCT"):
+        content = bytes(image.get_data(decode_simple=True))
+        pixels = _jpeg_pixels(content, has_inks=bool(encoding and encoding.components == 4))
+        if pixels is not None and (not encoding or encoding.is_plain):
+            return Decoded(pixels, jpeg=content)
+    elif coding == "JPXDecode":
+        if jpeg.END not in bytes(image.get_data(decode_simple=True))[-1024:]:
+            raise DamagedError  # JPEG 2000 ends with the same marker as JPEG
+    elif coding in _BILEVEL:
+        # A decoder that runs out of data goes on in silence. Whole data ignores what follows it.
+        if encoding and not np.array_equal(
+            *(_bitmap_of(alone(encoding.stream, tail)) for tail in (b"", _TAIL))
+        ):
+            raise DamagedError
+    elif (pixels := _samples(image, encoding)) is not None:
+        return Decoded(pixels)
+    return Decoded(_bgr(image.get_bitmap().to_numpy()))
+
+
+def _jpeg_pixels(content: bytes, has_inks: bool) -> Pixels | None:
+    content = content[max(content.find(jpeg.START), 0) :]
+    try:
+        size = pictures.picture_size(content)
+    except InputError as error:
+        raise DamagedError from error
+    if min(size) >= MIN_SIDE:
+        check_size(*size)  # the PDF may state another size
+    try:
+        return jpeg.decode(content, has_inks)
+    except InputError as error:
+        raise DamagedError from error
+
+
+def _samples(image: Any, encoding: Encoding | None) -> Pixels | None:
+    """Checks that every row is there. None means that its colours need PDFium."""
+    width, height = image.get_px_size()
+    if encoding:
+        bits = encoding.components * encoding.bits
+    else:  # PDFium reports its own depth, which is the stored one only in these two cases
+        bits = {1: 1, 24: 24}.get(image.get_metadata().bits_per_pixel, 1)
+    needed = height * -(-width * bits // 8)
+    samples = np.empty(needed, np.uint8)
+    address = samples.ctypes.data_as(ctypes.c_void_p)
+    length = raw.FPDFImageObj_GetImageDataDecoded(image, address, needed)
+    if length < needed:
+        raise DamagedError
+    if length == needed and encoding and encoding.is_plain:
+        return _bgr(samples.reshape(height, width, -1), is_rgb=True)
+    return None
+
+
+def _bitmap_of(one_picture: bytes) -> Any:
+    with pdfium.PdfDocument(one_picture) as document:
+        return np.array(next(document[0].get_objects()).get_bitmap().to_numpy())
+
+
+def _drawn(one_picture: bytes) -> Any:
+    with pdfium.PdfDocument(one_picture) as document:
+        return document[0].render(fill_color=(0, 0, 0, 0)).to_numpy()
+
+
+def _bgr(samples: Any, is_rgb: bool = False) -> Pixels:
+    """A copy, from one, three or four channels."""
+    import cv2
+
+    channels = samples.shape[2] if samples.ndim == 3 else 1
+    if channels == 3 and not is_rgb:
+        return np.array(samples, order="C")
+    conversion = {1: cv2.COLOR_GRAY2BGR, 3: cv2.COLOR_RGB2BGR, 4: cv2.COLOR_BGRA2BGR}[channels]
+    return np.asarray(cv2.cvtColor(samples, conversion), np.uint8)
