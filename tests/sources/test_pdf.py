@@ -138,7 +138,9 @@ def test_a_mask_is_applied_and_what_shows_through_it_counts(document, detector):
     ],
 )
 def test_an_annotation_that_the_viewer_draws(document, verdicts, kind, facts, expected):
-    document.page().Annots = [Dictionary(Subtype=Name(kind), Rect=[290, 190, 370, 220], **facts)]
+    note = Dictionary(Subtype=Name(kind), Rect=[290, 190, 370, 220], **facts)
+    document.page().Annots = notes = [document.pdf.make_indirect(note)]
+    document.pdf.Root.AcroForm = Dictionary(Fields=notes if kind == "/Widget" else [])
     assert verdicts() == [expected]
 
 
@@ -170,7 +172,8 @@ def test_a_picture_is_found_wherever_it_is_drawn_from(document, detector, holder
     else:
         note = Dictionary(Subtype=Name("/" + holder), Rect=[0, 500, 300, 700])
         note.AP, page = Dictionary(N=forged), document.page()
-        page.Annots = [note]
+        page.Annots = notes = [document.pdf.make_indirect(note)]
+        document.pdf.Root.AcroForm = Dictionary(Fields=notes if holder == "Widget" else [])
     document.page().Resources = page.Resources  # which this page has, and does not use
     results = list(detector.stream(document.saved()))
     assert [(r.page, r.verdict) for r in results] == [(1, CLEAN), (1, "tampered"), (2, CLEAN)]

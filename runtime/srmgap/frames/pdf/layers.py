@@ -19,6 +19,7 @@ _SIDE_PIXELS, _MOST_SCALE = 1000, 4.0  # of a trial drawing: a full stop on an A
 _BORDER_POINTS, _BORDER_SHARE = 2.0, 0.02  # a frame around a photo laps over its edge by this much
 _FAINT = 8  # of 255: a change that nobody sees
 _RECTANGLE_SEGMENTS = 5
+_SAME_SCALE = 0.05
 _MOST_TRIALS = 100  # on one page. Past that, overlapping boxes decide.
 
 
@@ -39,10 +40,13 @@ class Layers:
         return IN_PIECES if self._has_a_neighbour(whole) else None
 
     def _has_a_neighbour(self, picture: Picture) -> bool:
-        """Whether another picture ends where this one begins, though the two cannot be joined."""
-        pixel = abs(picture.across) / picture.width
-        near = touching(self._picture_boxes, picture.box, pixel)
-        return bool((near & ~touching(self._picture_boxes, picture.box, -pixel)).any())
+        """Whether what may be more of this picture begins at its edge, but cannot be joined."""
+        boxes, box, pixel = self._picture_boxes, picture.box, picture.pixel
+        places = np.flatnonzero(touching(boxes, box, pixel) & ~touching(boxes, box, -pixel))
+        return any(
+            not other.is_large_enough or math.isclose(other.pixel, pixel, rel_tol=_SAME_SCALE)
+            for other in (self._pictures[place] for place in places)
+        )
 
     def _is_overlaid(self, picture: Picture, is_clear_in_places: bool) -> bool:
         near = np.flatnonzero(touching(self._boxes, picture.box)).tolist()

@@ -54,6 +54,11 @@ class Picture:
         return min(self.width, self.height) >= MIN_SIDE
 
     @property
+    def pixel(self) -> float:
+        """The width of one, in points."""
+        return abs(self.across) / self.width
+
+    @property
     def box(self) -> Box:
         ends = [self.corner + a + b for a in (0, self.across) for b in (0, self.down)]
         xs, ys = [end.real for end in ends], [end.imag for end in ends]

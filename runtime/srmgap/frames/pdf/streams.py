@@ -16,6 +16,7 @@ from srmgap.limits import MIN_SIDE
 
 # Valid fax codes for black runs, and too few bytes to pass for a further JBIG2 segment.
 _TAIL = bytes.fromhex("26a1b3359a6cd66b")
+_END_OF_FAX = "000000000001" * 2
 _BILEVEL = ("CCITTFaxDecode", "CCF", "JBIG2Decode")
 
 
@@ -54,10 +55,7 @@ def _unmasked(image: Any, encoding: Encoding | None) -> Decoded:
         if jpeg.END not in bytes(image.get_data(decode_simple=True))[-1024:]:
             raise DamagedError  # JPEG 2000 ends with the same marker as JPEG
     elif coding in _BILEVEL:
-        # A decoder that runs out of data goes on in silence. Whole data ignores what follows it.
-        if encoding and not np.array_equal(
-            *(_bitmap_of(alone(encoding.stream, tail)) for tail in (b"", _TAIL))
-        ):
+        if encoding and _runs_out(bytes(image.get_data(decode_simple=True)), encoding):
             raise DamagedError
     elif (pixels := _samples(image, encoding)) is not None:
         return Decoded(pixels)
@@ -94,6 +92,14 @@ def _samples(image: Any, encoding: Encoding | None) -> Pixels | None:
     if length == needed and encoding and encoding.is_plain:
         return _bgr(samples.reshape(height, width, -1), is_rgb=True)
     return None
+
+
+def _runs_out(data: bytes, encoding: Encoding) -> bool:
+    """A fax or JBIG2 decoder goes on in silence. But whole data ignores what follows it."""
+    last_bits = f"{int.from_bytes(data[-16:], 'big'):0128b}".rstrip("0")
+    if last_bits.endswith(_END_OF_FAX):
+        return False
+    return not np.array_equal(*(_bitmap_of(alone(encoding.stream, t)) for t in (b"", _TAIL)))
 
 
 def _bitmap_of(one_picture: bytes) -> Any:

@@ -81,7 +81,11 @@ class Structure:
                 page.Contents, page.Resources = drawings[key]
         self.sheets = [[added[key] for key in drawings] for drawings in hidden]
         self.added_pages = len(added)
-        self.drawable = _saved(pdf) if has_annotations or added else source
+        self.drawable = source
+        if has_annotations or added:
+            for page in pdf.pages:
+                page.Annots = Array()  # those that are left draw nothing
+            self.drawable = _saved(pdf)
 
     def encoding(self, width: int, height: int, stored: Any) -> Encoding | None:
         """Of the picture with these stored bytes. An inline picture has none."""
