@@ -4,16 +4,18 @@ import sys
 
 import cv2
 
-from srmgap import Alarm, Detector
+from srmgap import Detector
 
 source = sys.argv[1]
-capture, alarm = cv2.VideoCapture(int(source) if source.isdigit() else source), Alarm()
+is_camera = source.isdigit() or source.startswith(("/dev/", "rtsp://"))
+capture = cv2.VideoCapture(int(source) if source.isdigit() else source)
 if not capture.isOpened():
     sys.exit(f"cannot open {source}")
 with Detector() as detector:
-    # `detector.predict` would give each array every check. A feed gives it the network alone, and
-    # runs the slower checks in the background on about one frame a second.
-    feed = detector.feed("camera")
+    # `detector.predict` would give each array every check, and forget it. A feed remembers earlier
+    # frames, and runs the slower checks on about one frame a second.
+    feed = detector.feed("camera", live=is_camera)
     while (read := capture.read())[0]:
-        if event := alarm.update(feed.predict(read[1])):
-            print(f"{event.event} at frame {event.frame}, score {event.score:.3f}")
+        seconds = None if is_camera else capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+        for event in feed.predict(read[1], time=seconds).alarms:
+            print(f"{event.event} at frame {event.frame}, score {event.score:.3f}, {event.cause}")

@@ -10,6 +10,8 @@ _USUAL = {
     "av": ("PyAV", "av"),
     "cv2": ("OpenCV", "opencv-python-headless"),
     "filelock": ("filelock", "filelock"),
+    "httpx2": ("httpx2", "httpx2"),
+    "m3u8": ("m3u8", "m3u8"),
     "PIL": ("Pillow", "pillow"),
     "simplejpeg": ("simplejpeg", "simplejpeg"),
     "tqdm": ("tqdm", "tqdm"),

@@ -107,6 +107,11 @@ def test_a_clock_that_ticks_does_not_hide_a_stuck_picture(detector):
     assert played(detector, frames)[-1].blindness == "frozen"
 
 
+def test_a_stuck_picture_that_is_also_blurred_raises_the_alarm(detector):
+    results = played(detector, [cv2.GaussianBlur(read_picture(GENUINE), (0, 0), 9)] * 13)
+    assert results[-1].inconclusive == "blurred" and story(results) == [("start", "frozen", 12)]
+
+
 @pytest.mark.parametrize("level", [0, 255])
 def test_a_covered_or_dazzled_camera_raises_an_alarm_but_a_flicker_does_not(detector, level):
     blind = BLACK + np.uint8(level)

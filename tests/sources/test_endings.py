@@ -1,12 +1,17 @@
 """How a video begins and ends."""
 
+import gc
 import threading
+import weakref
 from pathlib import Path
 
 import pytest
 
-from srmgap import UsageError, VideoEnd
+from srmgap import InputError, UsageError, VideoEnd
+from srmgap.sources import live
+from srmgap.sources.events import SourceOptions
 from support.pictures import SPLICED, ffmpeg, photo, write_video
+from support.servers import eventually
 
 PLAIN = photo(96, 96)
 
@@ -54,3 +59,25 @@ def test_a_feed_that_has_ended_takes_no_frame(detector):
     assert ends([feed.end()]) == [("door", "whole", 1)]
     with pytest.raises(UsageError, match="ended"):
         feed.predict(PLAIN)
+
+
+def test_a_dead_camera_leaves_no_thread_or_connection_behind_each_attempt(monkeypatch):
+    monkeypatch.setattr(live, "_LONGEST_PAUSE", 0.05)
+    readers, connections = [], weakref.WeakSet()
+
+    def connect():
+        connections.add(connection := type("Connection", (), {})())
+        readers.append(threading.current_thread())
+        assert connection
+        raise InputError("refused")
+        yield
+
+    gc.disable()  # a service may run for minutes between full collections
+    try:
+        source = live.LiveSource("dead", connect, SourceOptions(), threading.Event())
+        assert eventually(lambda: len(readers) > 5)
+        source.stop()
+        assert len(connections) <= 1
+    finally:
+        gc.enable()
+    assert len(set(readers)) < len(readers) / 2 and eventually(lambda: not readers[-1].is_alive())

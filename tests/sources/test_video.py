@@ -9,6 +9,7 @@ import pytest
 
 from srmgap import Detector, InputError
 from srmgap.sources import pipes
+from srmgap.sources.video import read_video
 from support.pictures import ffmpeg, incident, lands_on, photo, program, write_video
 
 CLIP = [photo(96, 128, seed) for seed in range(20)]
@@ -38,7 +39,10 @@ def test_boxes_land_on_the_forgery_in_a_rotated_video(detector):
         ffmpeg("-display_rotation", 270, "-i", "b.mp4", "-c", "copy", "c.mp4")
     else:
         ffmpeg("-i", "b.mp4", "-c", "copy", "-metadata:s:v", "rotate=270", "c.mp4")
-    assert [lands_on(result.regions[0].box) for result in detector.stream("c.mp4")] == [True] * 2
+    results = list(detector.stream("c.mp4"))
+    assert [lands_on(result.regions[0].box) for result in results] == [True] * 2
+    turned = next(read_video(Path("c.mp4"), "", 1, is_mjpeg=False))
+    assert turned.format == "i420" and np.abs(turned.bgr() - incident(0, 1, 0)[0] / 1).mean() < 4
 
 
 def test_frames_keep_their_size_when_it_changes(detector):

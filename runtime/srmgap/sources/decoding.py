@@ -109,12 +109,15 @@ class Decoder:
         if decoded.colorspace not in _CONVERTIBLE:  # such a tag is nearly always a mistake
             decoded.colorspace = _BT601[-1]
         a, b, _, c, d = self._matrix[:5]  # x' = a x + c y, y' = b x + d y
-        if a > 0 and d > 0 and (frame := _as_i420(decoded)):
-            return frame
-        pixels = self._reformatter.reformat(decoded, format="bgr24", threads=1).to_ndarray()
-        if abs(b) > abs(a):
-            pixels, a, d = pixels.swapaxes(0, 1), c, b
-        return Frame((np.ascontiguousarray(pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]),))
+        is_turned = abs(b) > abs(a)
+        across, down = (-1 if way < 0 else 1 for way in ((c, b) if is_turned else (a, d)))
+        if not (frame := _as_i420(decoded)):
+            bgr = self._reformatter.reformat(decoded, format="bgr24", threads=1)
+            frame = Frame((np.ascontiguousarray(bgr.to_ndarray()),))
+        if is_turned or min(across, down) < 0:
+            planes = (plane.swapaxes(0, 1) if is_turned else plane for plane in frame.planes)
+            frame.planes = tuple(np.ascontiguousarray(plane[::down, ::across]) for plane in planes)
+        return frame
 
 
 def _as_i420(decoded: Any) -> Frame | None:

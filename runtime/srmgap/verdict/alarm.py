@@ -16,7 +16,6 @@ START, END = "alarm_start", "alarm_end"
 BLANK_SECONDS = 2.0  # longer than a camera takes to adapt when a light is switched
 LOST_SECONDS = 5.0  # longer than a sound camera takes to reconnect
 RECOVERY_SECONDS = 1.0  # of a picture that can be judged, which ends a frozen or blank alarm
-_CAUSE_OF = {FROZEN: FROZEN, BLANK: BLANK, SATURATED: BLANK}  # by the reason for being inconclusive
 
 
 @dataclass(frozen=True)
@@ -133,7 +132,8 @@ class Alarm:
         on = [cause for cause in self.causes if cause in (FROZEN, BLANK)]
         if result.origin.flaw:  # a damaged frame tells nothing either way
             return on
-        blind = _CAUSE_OF.get(result.blindness or "")
+        is_blank = result.blindness in (BLANK, SATURATED)
+        blind = BLANK if is_blank else FROZEN if result.is_frozen else None
         if blind != self._blind:
             self._blind, self._blind_since = blind, seconds
         lasted = seconds - self._blind_since
