@@ -1,6 +1,5 @@
 """How cell logits become one score. Every backend, evaluation and calibration share this."""
 
-import math
 from typing import Annotated
 
 import msgspec
@@ -8,8 +7,10 @@ import numpy as np
 from msgspec import Meta
 
 from srmgap.frames.arrays import Floats
-
-REFERENCE_CELLS = 1024  # 512 x 512 pixels
+from srmgap.routines import scoring as rule
+from srmgap.routines.scoring import REFERENCE_CELLS as REFERENCE_CELLS
+from srmgap.routines.scoring import logit as logit
+from srmgap.routines.scoring import sigmoid as sigmoid
 
 
 class Scoring(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -21,25 +22,12 @@ class Scoring(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def allowance(self, cell_count: int) -> float:
         """The more cells, the hotter the hottest are by chance alone."""
-        return self.size_penalty * math.log(max(cell_count / REFERENCE_CELLS, 1))
+        return rule.allowance(cell_count, self.size_penalty)
 
     def evidence(self, logits: Floats) -> float:
         """A logit for the whole picture, from the flat array of the cells that count."""
-        return self.peak(logits) - self.allowance(logits.size)
-
-    def peak(self, logits: Floats) -> float:
-        if self.peaks is not None and logits.size > self.peaks:
-            logits = np.partition(logits, -self.peaks)[-self.peaks :]
-        return float(logits.sum()) / logits.size
-
-
-def sigmoid(logit: float) -> float:
-    return 1 / (1 + math.exp(min(-logit, 700)))
-
-
-def logit(probability: float) -> float:
-    clipped = min(max(probability, 1e-15), 1 - 1e-15)
-    return math.log(clipped / (1 - clipped))
+        logits, peaks = np.ascontiguousarray(logits, np.float32), self.peaks or rule.ALL_PEAKS
+        return rule.evidence(logits, logits.size, peaks, self.size_penalty, np.empty_like(logits))
 
 
 def probabilities(logits: Floats) -> Floats:
