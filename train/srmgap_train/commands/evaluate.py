@@ -9,7 +9,7 @@ from srmgap.commands import arguments, overwriting
 from srmgap.commands.terminal import complain, say, say_json, table
 from srmgap.errors import InputError, require
 from srmgap.model import seen
-from srmgap.model.file import Model
+from srmgap.model.file import SHIPPED_MODELS, Model
 from srmgap.system.files import write_atomically
 from srmgap.verdict import page
 from srmgap_train.data.datasets import Sample, describe, read_datasets
@@ -19,7 +19,7 @@ from srmgap_train.evaluation.conditions import CONDITIONS, ORIGINAL
 from srmgap_train.evaluation.overlap import Overlap
 from srmgap_train.evaluation.trial import Trial
 
-_SHIPPED = "shipped"
+_DEFAULT = "default"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
     parser.add_argument_group("models").add_argument(
         "--model", type=_model, action="append", dest="models", metavar="MODEL",
-        help=f"an ONNX file from srmgap, `camera` or `{_SHIPPED}` (the default). Give it again to "
+        help=f"an ONNX file from srmgap, `camera` or `{_DEFAULT}`. Give it again to "
         "compare others with the first",
     )  # fmt: skip
     add("--held-out", action="store_true", help="use only what the models' runs held out")
@@ -56,8 +56,8 @@ def run(args: argparse.Namespace) -> int:
         overwriting.check_replaceable(args.report, overwriting.PAGE)
     if args.report or args.documents:
         require("matplotlib", "A report or a synthetic document", "bench")
-    names = args.models or [_SHIPPED]
-    models = [Model.load(None if name == _SHIPPED else name) for name in names]
+    names = args.models or [_DEFAULT]
+    models = list(map(Model.load, names))
     samples = read_datasets(args.data)
     overlap = Overlap(samples, models)
     samples = overlap.held_out(samples, models) if args.held_out else samples
@@ -98,7 +98,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _model(text: str) -> Path | str:
-    return text if text == _SHIPPED else arguments.model(text)
+    return text if text in SHIPPED_MODELS else Path(text)
 
 
 def _measure(
