@@ -26,7 +26,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--epochs", type=positive, default=500, help="(default: 500)")
     add("--folds", type=int, choices=range(1, _FOLDS + 1), default=_FOLDS, help="how many to run")
     add("--by-source", action="store_true", help="keep each CASIA source photo within one fold")
-    add("--json", type=Path, metavar="FILE", help="write each fold's figures as it ends")
+    add(
+        "--json",
+        type=overwriting.output,
+        metavar="FILE",
+        help="write each fold's figures as it ends",
+    )
     add_machine_options(parser)
 
 

@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", type=Path, default=Path("runs/train"), help="(default: runs/train)")
     add("--resume", action="store_true", help="go on with the run in --output, as it began")
     add(
-        "--fine-tune", nargs="?", const="default", type=_checkpoint, metavar="CHECKPOINT",
+        "--fine-tune", nargs="?", const="default", type=checkpoint_path, metavar="CHECKPOINT",
         help="start from a checkpoint, or from `camera` (default: the shipped model's)",
     )  # fmt: skip
     add("--gray", action="store_true", help="the one-channel network, which reads luma alone")
@@ -98,10 +98,6 @@ def run(args: argparse.Namespace) -> int:
     if here.rank == 0:
         training.finish(args.threads)
     return 0
-
-
-def _checkpoint(name: str) -> Path:
-    return checkpoint_path(name)
 
 
 def _share(text: str) -> float:

@@ -10,12 +10,13 @@ from torch.utils.data import Dataset
 from srmgap.frames.arrays import Floats, Mask, Pixels
 from srmgap.geometry import CELL, PATCH
 from srmgap_train.data.loading import Loaded
+from srmgap_train.data.synthesis import marks
 from srmgap_train.data.synthesis.chance import Dice
 from srmgap_train.data.synthesis.forger import Forger
 from srmgap_train.data.synthesis.processing import reorient
 
 UNKNOWN = -1.0
-_LEAST_SEAM_PIXELS = 12
+_LEAST_SEAM_PIXELS, _LEAST_TELLTALE_PIXELS = 12, 48
 _LIMITED_RANGE = 0.6  # of luma patches: most video spans 16 to 235
 
 
@@ -38,7 +39,8 @@ def cell_labels(mask: np.ndarray) -> Floats:
 
     near = per_cell(cv2.dilate(mask.astype(np.uint8), np.ones((CELL + 1, CELL + 1), np.uint8)))
     labels = np.where(near > 0, UNKNOWN, 0).astype(np.float32)
-    labels[per_cell(seam(mask)) >= _LEAST_SEAM_PIXELS] = 1
+    labels[per_cell(seam(mask == marks.PASTED)) >= _LEAST_SEAM_PIXELS] = 1
+    labels[per_cell(mask == marks.TELLTALE) >= _LEAST_TELLTALE_PIXELS] = 1
     return labels
 
 

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from srmgap.frames.arrays import Floats, Pixels
 from srmgap.geometry import CELL, CHANNELS, INPUT_CENTRE, LAYERS, PATCH
 from srmgap.model.file import Weights
+from srmgap_train.networks import bfloat16
 from srmgap_train.networks.srm import srm_filters
 
 _LUMA_OF_BGR = (0.114, 0.587, 0.299)
@@ -76,14 +77,15 @@ class SrmGap(nn.Module):
             nn.init.xavier_uniform_(weight)
 
     def forward(self, frames: Tensor, bf16: bool = False) -> Tensor:
-        x = centred(frames)
+        x = centred(frames, torch.bfloat16 if bf16 else torch.float32)
         # Once batch norm's statistics are fixed it folds away, in training too.
         layers = [(k, None) for k in self.kernels()] if self.training else self.folded_layers()
         for index, (kernel, bias) in enumerate(layers):
-            # The first layer cancels brightness to leave a faint residual: it needs every bit.
-            with torch.autocast(x.device.type, torch.bfloat16, enabled=bf16 and index > 0):
-                x = F.conv2d(x, kernel, bias, padding=kernel.shape[-1] // 2)
-            x = x.bfloat16() if bf16 else x
+            if bf16 and index == 0:
+                x = bfloat16.FirstLayer.apply(x, kernel, bias)  # type: ignore[no-untyped-call]
+            else:
+                with torch.autocast(x.device.type, torch.bfloat16, enabled=bf16):
+                    x = F.conv2d(x, kernel, bias, padding=kernel.shape[-1] // 2)
             x = self._activate(self.norms[index](x) if bias is None else x, index)
         return self._cell_logits(x.float())
 
@@ -125,9 +127,13 @@ class SrmGap(nn.Module):
         return self.head.weight[1] - self.head.weight[0], self.head.bias[1] - self.head.bias[0]
 
     def _activate(self, x: Tensor, index: int) -> Tensor:
-        pool = F.max_pool2d if self.architecture.max_pooling else F.avg_pool2d
         x = F.relu(x, inplace=True)
-        return pool(x, 2) if LAYERS[index].is_pooled else x
+        if not LAYERS[index].is_pooled:
+            return x
+        if self.architecture.max_pooling:
+            return F.max_pool2d(x, 2)
+        pool: Any = bfloat16.AveragePool.apply
+        return pool(x) if x.dtype == torch.bfloat16 else F.avg_pool2d(x, 2)
 
     def _cell_logits(self, x: Tensor) -> Tensor:
         """Global pooling commutes with the linear layer, so the map's mean is the paper's logit."""

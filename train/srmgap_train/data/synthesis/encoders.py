@@ -1,13 +1,13 @@
 """Real video encoders, and the frame that a decoder then shows."""
 
 from collections.abc import Sequence
-from fractions import Fraction
 from typing import Any
 
-import av
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+
+from srmgap.frames.encoding import round_trip
 
 Picture = NDArray[Any]
 
@@ -33,19 +33,10 @@ def mpeg4(clip: Sequence[Picture], quantiser: int) -> Picture:
 
 
 def _last_frame(clip: Sequence[Picture], writer: str, reader: str, options: Any) -> Picture:
-    """The first frame of a clip is a key frame, and each later one is predicted."""
     height, width = clip[-1].shape[:2]
-    encoder: Any = av.CodecContext.create(writer, "w")
-    decoder: Any = av.CodecContext.create(reader, "r")
-    encoder.height, encoder.width = height + height % 2, width + width % 2
-    encoder.pix_fmt, encoder.time_base = "yuv420p", Fraction(1, 25)
-    encoder.options = options | ({"tune": "zerolatency"} if "preset" in options else {})
-    encoder.thread_count = decoder.thread_count = 1
-    packets = []
-    for number, picture in enumerate(clip):
-        even = cv2.copyMakeBorder(picture, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
-        frame = av.VideoFrame.from_ndarray(np.asarray(even, np.uint8), "bgr24")
-        frame.pts = number
-        packets += encoder.encode(frame.reformat(format="yuv420p", threads=1))
-    frames = [f for p in [*packets, *encoder.encode(None), None] for f in decoder.decode(p)]
-    return np.asarray(frames[-1].reformat(format="bgr24", threads=1).to_ndarray()[:height, :width])
+    even: Any = [
+        cv2.copyMakeBorder(one, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE) for one in clip
+    ]
+    at_once = {"tune": "zerolatency"} if "preset" in options else {}
+    last = round_trip(even, writer, reader, options | at_once)
+    return np.asarray(last.reformat(format="bgr24", threads=1).to_ndarray()[:height, :width])

@@ -3,7 +3,14 @@
 import cv2
 import numpy as np
 
-from srmgap_train.data.synthesis import captions, encoders, processing, retouching, selections
+from srmgap_train.data.synthesis import (
+    captions,
+    encoders,
+    marks,
+    processing,
+    retouching,
+    selections,
+)
 from srmgap_train.data.synthesis.chance import Dice
 from srmgap_train.data.synthesis.pastes import lay_over, paste
 from srmgap_train.data.synthesis.photos import Photos, age, to_gray
@@ -13,7 +20,7 @@ from srmgap_train.data.synthesis.scenes import staged
 # The chance of each step, where a frame gets that far.
 _FROM_FOOTAGE, _AS_A_PHOTO, _RECORDED_BEFORE = 0.1, 0.25, 0.35
 _STAGED, _CAPTIONED, _BORDERED, _NIGHT = 0.14, 0.16, 0.05, 0.08
-_SOFT, _REMOVED, _RETOUCHED, _OUTLINED, _CLONED = 0.34, 0.26, 0.12, 0.2, 0.15
+_SOFT, _REMOVED, _RETOUCHED, _OUTLINED, _CLONED = 0.38, 0.4, 0.1, 0.2, 0.15
 _MOTION_JPEG, _BEGINS_NOW, _MOVES = 0.08, 0.15, 0.45
 # How often each encoder is drawn. H.265 is the slowest by far.
 _ENCODERS = (*[encoders.h264, encoders.h264_adaptive] * 5, *[encoders.h265] * 2, encoders.mpeg4)
@@ -21,7 +28,7 @@ _FINEST, _COARSEST = 17, 33  # quantisers: from 8 Mbit/s at 1080p to under 1
 
 
 def frame(photos: Photos, dice: Dice, side: int, forged: bool) -> tuple[Picture, Picture]:
-    """A square of a frame and its mask of 0 and 1. Both classes pass through the same encoders."""
+    """A square of a frame and its mask of `marks`. Both classes pass through the same encoders."""
     mask: Picture = np.zeros((side, side), np.uint8)
     if forged:
         wide = _filmed(photos, dice, side + 32)
@@ -70,7 +77,8 @@ def _forged(host: Picture, wide: Picture, photos: Photos, dice: Dice) -> tuple[P
 
     if dice.chance(_SOFT):
         alpha = selections.feathered(selections.marquee(side, dice), dice)
-        return retouching.if_visible(*lay_over(host, donor(side), alpha, dice), host)
+        edited, fading = lay_over(host, donor(side), alpha, dice)[0], abs(alpha - 0.5) < 0.42
+        return marks.without_a_seam(edited, host, alpha > 0.03, fading)
     if dice.chance(_REMOVED):
         return retouching.remove(host, dice)
     if dice.chance(_RETOUCHED):

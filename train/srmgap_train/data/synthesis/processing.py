@@ -10,7 +10,7 @@ from PIL import Image
 
 from srmgap.frames.arrays import Floats
 from srmgap_train.data.synthesis.chance import Dice
-from srmgap_train.data.synthesis.encoders import h264 as h264
+from srmgap_train.data.synthesis.encoders import h264
 
 Picture = NDArray[Any]  # uint8 BGR, in the loose type that OpenCV returns
 LEVELS = np.arange(256.0)[:, None]

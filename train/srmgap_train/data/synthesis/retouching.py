@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
-from srmgap_train.data.synthesis import documents, processing, selections
+from srmgap_train.data.synthesis import documents, marks, processing, selections
 from srmgap_train.data.synthesis.chance import Dice
 from srmgap_train.data.synthesis.processing import Picture
 
@@ -41,12 +41,12 @@ def retype(paper: Picture, dice: Dice) -> tuple[Picture, Picture]:
 def remove(host: Picture, dice: Dice) -> tuple[Picture, Picture]:
     """Wipe out what is in a box or an oval, as a video editor hides a logo, a plate or a person."""
     side = len(host)
-    if dice.chance(0.65):
+    if dice.chance(0.75):
         left, top, right, bottom = selections.box(side, dice)
         wiped = _drawn_from_the_edges(host, left, top, right, bottom)
         inside = np.zeros((side, side), bool)
         inside[max(top + 1, 0) : bottom, max(left + 1, 0) : right] = True
-        return if_visible(np.where(inside[..., None], wiped, host), inside, host)
+        return marks.without_a_seam(np.where(inside[..., None], wiped, host), host, inside, inside)
     selection = selections.marquee(side, dice)
     if dice.chance(0.5):
         wiped = _fill_from_around(host, processing.reorient(host, 5), selection, dice)
@@ -56,7 +56,10 @@ def remove(host: Picture, dice: Dice) -> tuple[Picture, Picture]:
         tiles = cv2.resize(host, (dice.integer(6, 20),) * 2, interpolation=cv2.INTER_AREA)
         wiped = cv2.resize(tiles, (side, side), interpolation=cv2.INTER_NEAREST)
     alpha = selections.soften(selection, dice)
-    return if_visible(cv2.blendLinear(wiped, host, alpha, 1 - alpha), alpha > 0.5, host)
+    rim = (alpha > 0.5) & (cv2.erode(selection, np.ones((25, 25), np.uint8)) == 0)
+    return marks.without_a_seam(
+        cv2.blendLinear(wiped, host, alpha, 1 - alpha), host, alpha > 0, rim
+    )
 
 
 def _drawn_from_the_edges(host: Picture, left: int, top: int, right: int, bottom: int) -> Picture:
