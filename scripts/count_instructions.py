@@ -17,16 +17,18 @@ import triton
 from srmgap.backends.encodings import GPU_FORMATS, Encoding
 from srmgap.backends.gpu import fused_plan
 from srmgap.commands import arguments
-from srmgap.geometry import CHANNELS, KERNEL_SIZES
+from srmgap.geometry import CHANNELS, LAYERS
 from srmgap_export.cuda.build import compile_kernels
 
 MULTIPROCESSORS = {87: 8, 90: 132}  # Jetson Orin Nano and H100 SXM
 # kernel: (rows that one turn of its loop reads, rows that a band reads beyond its own)
-LOOPS = {"first": (1, KERNEL_SIZES[0] - 1), "plain": (2, 2), "pooled": (2, 2), "head": (2, 2)}
+LOOPS = {"first": (1, LAYERS[0].size - 1), "first_luma": (2, LAYERS[0].size - 1)}
+LOOPS |= dict.fromkeys(("plain", "pooled", "head"), (2, 2))
 # Bytes written for each pixel of a kernel's input.
-WRITTEN = {"first": 2 * CHANNELS, "plain": 2 * CHANNELS, "pooled": CHANNELS // 2, "head": 4}
+WRITTEN = {"gray_luma": 2, "pooled": CHANNELS // 2, "head": 4}
+WRITTEN |= dict.fromkeys(("first", "first_luma", "plain"), 2 * CHANNELS)
 _INSTRUCTION = re.compile(r"/\*([0-9a-f]{4,})\*/\s+(?:@!?U?P\w+ )?([A-Z0-9_]+)([^;]*);")
-_ROW = "{:8}{:>9}{:>14}{:>6}{:>14}{:>14}{:>11}{:>10}"
+_ROW = "{:10}{:>7}{:>14}{:>6}{:>14}{:>14}{:>11}{:>10}"
 
 
 def dump(kernel: Any, option: str) -> str:
@@ -68,7 +70,8 @@ def report(arch: int, height: int, width: int, format: str) -> None:
     print(_ROW.format("kernel", "blocks", *heads))
     total: Counter[str] = Counter()
     read, all_bytes = math.prod(Encoding(format).array_shape(1, height, width)), 0
-    for step in fused_plan.steps(1, height, width, format, nowhere, MULTIPROCESSORS[arch]):
+    size, channels = (1, height, width), 1 if format == "gray" else 3
+    for step in fused_plan.steps(size, format, channels, nowhere, MULTIPROCESSORS[arch]):
         kernel = kernels[step.kernel]
         counts = issued(step, kernel)
         named = dict(zip(fused_plan.PARAMETERS, step.arguments, strict=True))
@@ -90,7 +93,9 @@ def _line(name: str, blocks: str, counts: Counter[str], registers: str, moved: i
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=arguments.size, default=(1920, 1080), metavar="WxH")
-    parser.add_argument("--format", choices=GPU_FORMATS, default="bgr")
+    parser.add_argument(
+        "--format", choices=(*GPU_FORMATS, "gray"), default="bgr", help="gray: the camera model"
+    )
     args = parser.parse_args()
     for arch in MULTIPROCESSORS:
         report(arch, args.size[1], args.size[0], args.format)

@@ -15,9 +15,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 FOLDERS = ("runtime", "export", "train", "benchmarks")
 BENCHMARK = "-m srmgap benchmark --threads 1 --seconds 0.3"
-# Arguments to Python, and a limit in seconds. The limits add up to under five minutes.
+CAMERA = f"{BENCHMARK} --model camera --size 1920x1080"
+# Arguments to Python, and a limit in seconds. The limits add up to under seven minutes.
 STEPS = {
     "export cuda": ("-m srmgap export --format cuda", 30),
+    "prove the camera model": ("-m srmgap doctor --model camera --require cuda", 10),
     "export tensorrt": ("-m srmgap export --format tensorrt --input nv12", 60),
     "doctor": ("-m srmgap doctor", 10),
     "tests": (
@@ -27,13 +29,15 @@ STEPS = {
     "from device memory": (f"{BENCHMARK} --memory device --size 128x128 1920x1080", 12),
     "from pinned memory": (f"{BENCHMARK} --memory pinned --size 128x128 1920x1080", 12),
     "NV12 from pinned memory": (f"{BENCHMARK} --memory pinned --format nv12 --size 1920x1080", 10),
+    "camera model, NV12 from pinned memory": (f"{CAMERA} --memory pinned --format nv12", 10),
+    "camera model's peers": (f"{CAMERA} --memory device --peers", 80),
     "peers": (f"{BENCHMARK} --memory device --size 1920x1080 --peers", 80),
 }
 
 
 # TensorRT and PyAV are not among them: the steps and tests that need those are left out.
 NEEDED = (
-    "cuda.bindings", "cv2", "google.protobuf", "msgspec", "onnx", "onnxruntime", "PIL",
+    "cuda.bindings", "cv2", "filelock", "google.protobuf", "msgspec", "onnx", "onnxruntime", "PIL",
     "platformdirs", "pytest", "simplejpeg", "threadpoolctl", "torch", "tqdm", "triton",
 )  # fmt: skip
 

@@ -56,6 +56,14 @@ def test_a_failing_call_is_named(fake, name):
         Detector(backend="tensorrt")
 
 
+def test_closing_after_a_fault_does_not_hide_it(fake):
+    with pytest.raises(BackendError, match="cuStreamSynchronize failed"), Detector() as detector:
+        fake.faulting = "cuStreamSynchronize"
+        detector.predict(photo(64, 64))
+    gc.collect()
+    assert fake.retained == 0
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

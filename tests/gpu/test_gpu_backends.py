@@ -5,11 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from srmgap import InputError
+from srmgap import Detector, InputError
 from srmgap.backends.gpu.backend import MOST_GRAPHS
 from srmgap.frames.frame import Frame
 from srmgap_bench.inputs import in_format
-from support.pictures import SPLICED, on_device, photo, write_video
+from support.models import random_model
+from support.pictures import NETWORK_ALONE, SPLICED, on_device, photo, write_video
 
 
 @pytest.fixture
@@ -85,6 +86,26 @@ def test_video_is_uploaded_ahead(gpu_detector, agrees):
     assert len(results) == 8
     for result in results:
         agrees(result, result.kept_frame.bgr())
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("format", ["nv12", "i420", "yuyv", "bgr", "bgrx"])
+def test_the_cuda_backends_one_channel_kernels(real_gpu, export_once, format):
+    export_once("cuda")
+    camera = random_model(3, channels=1)
+    buffers = [in_format(photo(70, 142, seed), format) for seed in range(2)]
+    with (
+        Detector(camera, "cuda", **NETWORK_ALONE) as on_gpu,
+        Detector(camera, "cpu", **NETWORK_ALONE) as exact,
+    ):
+        for width in (142, 98):
+            found = [
+                *on_gpu.predict_batch(buffers, format, width),
+                *(on_gpu.predict(on_device(on_gpu, one), format, width) for one in buffers),
+            ]
+            for result, buffer in zip(found, buffers * 2, strict=True):
+                expected = exact.predict(buffer, format, width).heatmap
+                np.testing.assert_allclose(result.heatmap, expected, atol=0.01)
 
 
 @pytest.mark.gpu

@@ -24,10 +24,11 @@ class FakeDriver:
 
     def __init__(self, patch, launch_kernel=None):
         self.live, self.retained, self.calls, self.failing = {}, 0, [], None
+        self.faulting = None  # once this is called, all work in the context fails, as after a fault
         self.copied = []  # the bytes of each copy
         self._handles, self._thread = count(16), threading.local()
         self._queues, self._captures, self._events = {}, {}, {}
-        self._launch_kernel = launch_kernel
+        self._launch_kernel, self._sound_calls = launch_kernel, 0
         self._real_checks_arguments = not driver.is_installed()
         patch.setattr(driver, "is_installed", lambda: True)
         patch.setattr(driver, "_bindings", lambda: SimpleNamespace(**self._functions))
@@ -40,7 +41,10 @@ class FakeDriver:
                     getattr(real, name)(*arguments)
             assert name.startswith(_NEED_NO_CONTEXT) or getattr(self._thread, "depth", 0), name
             self.calls.append(name)
-            if name == self.failing:
+            has_faulted = self.faulting and self.faulting in self.calls[self._sound_calls :]
+            if not self.faulting:
+                self._sound_calls = len(self.calls)
+            if name == self.failing or (has_faulted and not name.startswith(("cuCtx", "cuDevice"))):
                 return (real.CUresult.CUDA_ERROR_UNKNOWN,)
             value = getattr(self, name)(*arguments)
             return (real.CUresult.CUDA_SUCCESS, *([] if value is None else [value]))

@@ -35,7 +35,7 @@ def _in_cuda_graph(prepare: Callable[[Any], Any], network: Network, case: Case) 
         raise UnavailableError("this PyTorch sees no GPU")
     torch.backends.cudnn.benchmark = True
     forward = prepare(in_torch.forward(network, "cuda", torch.float16))
-    held = torch.zeros((*case.shape, 3), dtype=torch.uint8, device="cuda")
+    held = torch.zeros(case.input_shape, dtype=torch.uint8, device="cuda")
     for _ in range(3):  # cuDNN chooses its kernels, which it cannot do in a capture
         forward(held)
     torch.cuda.synchronize()
@@ -66,7 +66,7 @@ def onnx_runtime_gpu(network: Network, case: Case) -> Run:
         elif frames[1:]:
             raise UnavailableError("it takes a batch in device memory only as one array")
         else:
-            binding.bind_input(INPUT_NAME, "cuda", 0, np.uint8, (*case.shape, 3), frames[0].address)
+            binding.bind_input(INPUT_NAME, "cuda", 0, np.uint8, case.input_shape, frames[0].address)
         session.run_with_iobinding(binding)
         return binding.copy_outputs_to_cpu()[0]
 
@@ -80,10 +80,10 @@ def stock_tensorrt(network: Network, case: Case) -> Run:
     cuda.Device(0).retain_primary_context().push()
     case.cleanup.callback(cuda.Context.pop)
     runtime = trt.Runtime(tensorrt.logger(trt))
-    plan = build_engine(trt, network.onnx(case, half=True), [(*case.shape, 3)] * 3, find_gpu().arch)
+    plan = build_engine(trt, network.onnx(case, half=True), [case.input_shape] * 3, find_gpu().arch)
     engine = runtime.deserialize_cuda_engine(plan)
     context, stream = engine.create_execution_context(), cuda.Stream()
-    size = case.height * case.width * 3
+    size = case.height * case.width * case.channels
     host = cuda.pagelocked_empty((case.batch, cells(case.height), cells(case.width)), np.float32)
     held, logits = cuda.mem_alloc(case.batch * size), cuda.mem_alloc(host.nbytes)
     context.set_tensor_address(INPUT_NAME, int(held))

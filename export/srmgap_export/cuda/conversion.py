@@ -9,7 +9,8 @@ from srmgap.backends import encodings
 from srmgap.backends.gpu import fused_plan as plan
 
 STRIP, BAND = tl.constexpr(plan.CONVERTED_STRIP), tl.constexpr(plan.CONVERTED_BAND)
-PIXEL = tl.constexpr(plan.PIXEL)
+PIXEL, PAIR = tl.constexpr(plan.PIXEL), tl.constexpr(plan.PAIR)
+LUMA_OF_BGR, LUMA_BITS = tl.constexpr(geometry.LUMA_OF_BGR), tl.constexpr(geometry.LUMA_BITS)
 CENTRE = tl.constexpr(geometry.INPUT_CENTRE)
 CHROMA_CENTRE = tl.constexpr(encodings.CHROMA_CENTRE)
 FRACTION_BITS = tl.constexpr(encodings.FRACTION_BITS)
@@ -64,6 +65,34 @@ def _convert(read, source, target, rule, rows, columns, height, width, DEPTH: tl
 
 
 @triton.jit
+def _luma(source, y, x, height, width, DEPTH: tl.constexpr):
+    if DEPTH == 1:
+        luma = tl.load(source + (tl.program_id(2) * height + y) * width + x).to(tl.int32)
+    else:
+        pixels = _packed_pixels(source, None, y, x, height, width, DEPTH)
+        luma = tl.full(x.shape, 1 << LUMA_BITS - 1, tl.int32)
+        for channel in tl.static_range(3):
+            luma += pixels[channel].to(tl.int32) * LUMA_OF_BGR[channel]
+        luma >>= LUMA_BITS
+    return luma
+
+
+@triton.jit
+def _convert_to_pairs(source, target, rows, columns, height, width, DEPTH: tl.constexpr):
+    x, top = tl.program_id(0) * STRIP + tl.arange(0, STRIP), tl.program_id(1) * BAND
+    pairs, band = rows // PAIR + 1, ()
+    for row in tl.static_range(BAND * PAIR):
+        y = top * PAIR + row - 1
+        luma = _luma(source, _reflected(y, height), _reflected(x, width), height, width, DEPTH)
+        band += (tl.where((y >= 0) & (y < rows), luma.to(tl.float16) - CENTRE, 0),)
+    for pair in tl.static_range(BAND):
+        start = ((tl.program_id(2) * pairs + top + pair) * columns + x[:, None]) * PAIR
+        exists = x[:, None] < tl.where(top + pair < pairs, columns, 0)
+        both = tl.join(band[pair * PAIR], band[pair * PAIR + 1])
+        tl.store(target + start + tl.arange(0, PAIR)[None, :], both, exists)
+
+
+@triton.jit
 def bgr(source, target, weights, bias, rows, columns, band, height, width):
     _convert(_packed_pixels, source, target, weights, rows, columns, height, width, 3)
 
@@ -76,3 +105,21 @@ def bgrx(source, target, weights, bias, rows, columns, band, height, width):
 @triton.jit
 def nv12(source, target, weights, bias, rows, columns, band, height, width):
     _convert(_nv12_pixels, source, target, weights, rows, columns, height, width, 1)
+
+
+@triton.jit
+def gray_luma(source, target, weights, bias, rows, columns, band, height, width):
+    _convert_to_pairs(source, target, rows, columns, height, width, 1)
+
+
+@triton.jit
+def bgr_luma(source, target, weights, bias, rows, columns, band, height, width):
+    _convert_to_pairs(source, target, rows, columns, height, width, 3)
+
+
+@triton.jit
+def bgrx_luma(source, target, weights, bias, rows, columns, band, height, width):
+    _convert_to_pairs(source, target, rows, columns, height, width, 4)
+
+
+KERNELS = bgr, bgrx, nv12, gray_luma, bgr_luma, bgrx_luma

@@ -1,9 +1,11 @@
 # mypy: disable-error-code="no-untyped-def,untyped-decorator,misc,assignment"
 """The layers as FP16 tensor-core kernels with FP32 sums. Maps are N x rows x columns x 16.
 
-A program walks down its band and reads each input row once. That row adds to the sums of every
-output row that sees it, and completes the oldest. srmgap.backends.gpu.fused_plan lays out the
-weights and the launches.
+A program walks down its band, one input row at a time. That row adds to the sums of every output
+row that sees it, and completes the oldest. A row is loaded once for each shift along it, and the
+rows at a band's edge are loaded by its neighbour too.
+
+srmgap.backends.gpu.fused_plan lays out the weights and the launches.
 """
 
 import triton
@@ -14,9 +16,10 @@ from srmgap.backends.gpu import fused_plan as plan
 from srmgap_export.cuda import conversion
 
 CHANNELS = tl.constexpr(geometry.CHANNELS)
-FIRST_SIZE = tl.constexpr(geometry.KERNEL_SIZES[0])
+FIRST_SIZE = tl.constexpr(geometry.LAYERS[0].size)
+PAIR, PAIRS_SEEN = tl.constexpr(plan.PAIR), tl.constexpr(plan.PAIRS_SEEN)
 PIXEL, WINDOW = tl.constexpr(plan.PIXEL), tl.constexpr(plan.WINDOW)
-STRIP, PAIRS = tl.constexpr(plan.STRIP), tl.constexpr(plan.STRIP // 2)
+STRIP, SQUARES = tl.constexpr(plan.STRIP), tl.constexpr(plan.STRIP // 2)
 
 
 @triton.jit
@@ -97,11 +100,27 @@ def first(source, target, weights, bias, rows, columns, band, height, width):
 
 
 @triton.jit
+def first_luma(source, target, weights, bias, rows, columns, band, height, width):
+    """The same on one channel. Each pair of input rows completes a pair of output rows."""
+    x = tl.program_id(0) * STRIP + tl.arange(0, STRIP)
+    top, bottom = _band(rows, band)
+    matrices, biases = _matrices(weights, PAIR * PAIRS_SEEN, WINDOW * PAIR), _biases(bias, STRIP)
+    uppers, lowers = (biases,) * (PAIRS_SEEN - 1), (biases,) * (PAIRS_SEEN - 1)
+    for y in range(top - PAIR * (PAIRS_SEEN - 1), bottom, PAIR):
+        pair, pairs = (y >> 1) + PAIRS_SEEN // 2, rows // PAIR + 1
+        windows = _read(source, pair, x - FIRST_SIZE // 2, pairs, columns, PAIR, WINDOW * PAIR)
+        upper, uppers = _advance(uppers, (windows,), matrices[:PAIRS_SEEN], biases)
+        lower, lowers = _advance(lowers, (windows,), matrices[PAIRS_SEEN:], biases)
+        _write(target, upper, _own_row(y, top), x, rows, columns)
+        _write(target, lower, _own_row(y, top) + 1, x, rows, columns)
+
+
+@triton.jit
 def _inner(finish, source, target, weights, bias, rows, columns, band):
     """A 3x3 convolution, two rows at a time. `finish` is given each square of 2x2 outputs."""
-    x = tl.program_id(0) * STRIP + 2 * tl.arange(0, PAIRS)
+    x = tl.program_id(0) * STRIP + 2 * tl.arange(0, SQUARES)
     top, bottom = _band(rows, band)
-    matrices, biases = _matrices(weights, 9, CHANNELS), _biases(bias, PAIRS)
+    matrices, biases = _matrices(weights, 9, CHANNELS), _biases(bias, SQUARES)
     lefts, rights = (biases, biases), (biases, biases)
     for y in range(top - 2, bottom, 2):
         square = ()
@@ -132,7 +151,7 @@ def _pool(square, target, bias, y, x, rows, columns):
 @triton.jit
 def _classify(square, target, bias, y, x, rows, columns):
     """The linear layer's weights and bias follow the convolution's bias."""
-    linear, offset = _biases(bias + CHANNELS, PAIRS), tl.load(bias + 2 * CHANNELS)
+    linear, offset = _biases(bias + CHANNELS, SQUARES), tl.load(bias + 2 * CHANNELS)
     logits = ()
     for corner in tl.static_range(4):
         logits += (tl.sum(square[corner] * linear, 1, keep_dims=True) + offset,)
@@ -156,11 +175,9 @@ def head(source, target, weights, bias, rows, columns, band, height, width):
 
 # kernel: (function, the element types of its source, target, weights and bias)
 KERNELS = {
-    **{
-        kernel.__name__: (kernel, ("u8", "fp16", "i32", "fp32"))
-        for kernel in (conversion.bgr, conversion.bgrx, conversion.nv12)
-    },
+    **{kernel.__name__: (kernel, ("u8", "fp16", "i32", "fp32")) for kernel in conversion.KERNELS},
     "first": (first, ("fp16", "fp16", "fp16", "fp32")),
+    "first_luma": (first_luma, ("fp16", "fp16", "fp16", "fp32")),
     "plain": (plain, ("fp16", "fp16", "fp16", "fp32")),
     "pooled": (pooled, ("fp16", "fp16", "fp16", "fp32")),
     "head": (head, ("fp16", "fp32", "fp16", "fp32")),

@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -63,6 +63,7 @@ class GpuBackend(Backend):
         self._launches: OrderedDict[Shape, Launch] = OrderedDict()
         self._buffers: dict[str, Allocation] = {}
         self._phases: dict[str, float] = {}
+        self._has_failed = False
         self.cleanup = ExitStack()  # run with the context current
         try:
             with self._context.current():
@@ -76,6 +77,7 @@ class GpuBackend(Backend):
                 self._logits = np.empty(0, np.float32)
                 self.load(model, options)
         except BaseException:
+            self._has_failed = True
             self.close()
             raise
 
@@ -97,6 +99,13 @@ class GpuBackend(Backend):
         return self._buffers[name].address
 
     def run(self, frames: Sequence[Frame]) -> Floats:
+        try:
+            return self._run(frames)
+        except BackendError:
+            self._has_failed = True
+            raise
+
+    def _run(self, frames: Sequence[Frame]) -> Floats:
         first = frames[0]
         shape = Shape(len(frames), first.height, first.width, Encoding(first.format, first.colour))
         count = math.prod(shape.logits)
@@ -143,13 +152,15 @@ class GpuBackend(Backend):
         return frame
 
     def close(self) -> None:
-        with self._context.current():
-            self._forget_launches(keep=0)
-            self.cleanup.close()
-            while self._buffers:
-                self._buffers.popitem()[1].free()
+        """After a fault CUDA fails every call, and those errors would hide the first."""
+        with suppress(BackendError) if self._has_failed else nullcontext(), ExitStack() as undo:
+            undo.callback(self._context.release)
+            undo.enter_context(self._context.current())
             self._logits = np.empty(0, np.float32)
-        self._context.release()
+            while self._buffers:
+                undo.callback(self._buffers.popitem()[1].free)
+            undo.callback(self.cleanup.close)
+            self._forget_launches(keep=0)
 
     def _launch_for(self, shape: Shape, count: int) -> Launch:
         if shape not in self._launches:

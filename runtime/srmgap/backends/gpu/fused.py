@@ -8,7 +8,7 @@ import zipfile
 import numpy as np
 
 from srmgap.backends.base import Options
-from srmgap.backends.encodings import GPU_FORMATS
+from srmgap.backends.encodings import GPU_FORMATS, GPU_LUMA_FORMATS
 from srmgap.backends.gpu import engines, fused_plan
 from srmgap.backends.gpu.backend import GpuBackend, Launch, Shape
 from srmgap.backends.gpu.driver import api, call
@@ -37,7 +37,9 @@ class FusedBackend(GpuBackend):
 
     def load(self, model: Model, options: Options) -> None:
         ((content, _),) = engines.load(options.engine, fit(self.gpu.arch), model)
-        self._kernels = {}
+        self._channels, self._kernels = model.weights.channels, {}
+        if self._channels == 1:
+            self.formats = GPU_LUMA_FORMATS
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             for name, kernel in json.loads(archive.read(MANIFEST)).items():
                 module = call("cuModuleLoadData", archive.read(f"{name}.cubin"))
@@ -55,7 +57,7 @@ class FusedBackend(GpuBackend):
         even, odd = fused_plan.map_bytes(batch, height, width)
         maps = self.buffer("even layers", even), self.buffer("odd layers", odd)
         at = fused_plan.Addresses(frames, logits, maps, *self._constants, self._yuv_rules[colour])
-        plan = fused_plan.steps(batch, height, width, format, at, self.gpu.multiprocessors)
+        plan = fused_plan.steps(shape[:3], format, self._channels, at, self.gpu.multiprocessors)
 
         def enqueue() -> None:
             for step in plan:

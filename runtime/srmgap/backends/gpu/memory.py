@@ -3,11 +3,13 @@
 import ctypes
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from srmgap.backends.gpu.driver import Context, Gpu, api, call
+from srmgap.errors import BackendError
 from srmgap.frames.arrays import Pixels
 
 
@@ -24,7 +26,8 @@ class Allocation:
 
 
 def _free(context: Context, release: str, address: int) -> None:
-    with context.current():
+    # This fails only after a fault, which was raised where it happened and ends all GPU work.
+    with suppress(BackendError), context.current():
         call(release, address)
     context.release()
 
