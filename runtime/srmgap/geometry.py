@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from srmgap import limits
-
 
 class Layer(NamedTuple):
     """A square convolution that keeps the map's size, a ReLU, and perhaps 2x2 average pooling."""
@@ -48,11 +46,3 @@ def kernel_shapes(channels: int) -> list[tuple[int, int, int, int]]:
 def cells(pixels: int) -> int:
     """How many cells cover a side of this many pixels."""
     return -(-pixels // CELL)
-
-
-# Until their users have moved to LAYERS and to srmgap.limits.
-KERNEL_SIZES = tuple(layer.size for layer in LAYERS)
-POOLED_LAYERS = tuple(index for index, layer in enumerate(LAYERS) if layer.is_pooled)
-MIN_SIDE, MAX_PIXELS, MAX_PAGES = limits.MIN_SIDE, limits.MAX_PIXELS, limits.MAX_PAGES
-MAX_VIDEO_PIXELS, MAX_FETCHED_BYTES = limits.MAX_VIDEO_PIXELS, limits.MAX_FETCHED_BYTES
-MAX_TOTAL_PIXELS = limits.MAX_TOTAL_PIXELS
