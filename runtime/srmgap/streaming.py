@@ -17,6 +17,7 @@ from srmgap.sources.events import (
     WHOLE,
     Event,
     Failure,
+    Link,
     PassedOver,
     SourceOptions,
     Status,
@@ -118,6 +119,8 @@ def _of_sources(
                 return [judge_picture(judging.judge, event)]
             case Failure() | PassedOver():
                 return [event]
+            case Link():  # the files are done, and cameras may run for months
+                judge_file.close()
         return feeds.take(event)
 
     def pixels(event: Event | Unread) -> int:
@@ -150,7 +153,9 @@ def _of_arrays(
     gauge = Gauge(None)
     for number, array in takewhile(lambda _: not stop.is_set(), chosen):
         result = feed.predict(array, options.format, options.width, options.colour, frame=number)
-        yield from (result, *result.alarms, *gauge.count())
+        yield result
+        yield from result.alarms
+        yield from gauge.count()
         if stop.is_set():
             break
     yield feed.end(STOPPED if stop.is_set() or gauge.frames == options.max_frames else WHOLE)

@@ -128,6 +128,15 @@ def test_what_is_set_aside_counts_for_no_check_and_is_in_the_record():
     assert before is None and not after.cells[7, 18] and after.cells[20, 2]
 
 
+def test_a_carried_finding_goes_as_soon_as_its_place_is_set_aside(monkeypatch):
+    corner = [Aside((0, 0, 10, 10), "clock", margin=0)]
+    monkeypatch.setattr(Logo, "find", lambda _, moment: corner if moment.seconds > 0.5 else [])
+    with Detector(echo=False) as detector:
+        feed = detector.feed(live=False)
+        results = [feed.predict(marked(200), time=n / 5) for n in range(4)]
+    assert ["probe" in result.fired for result in results] == [True, True, True, False]
+
+
 def test_all_that_is_judged_as_a_frame_is_held_to_the_frames_threshold(model):
     checks = {
         "network": CheckSettings(0.9999, frame_threshold=0.999),

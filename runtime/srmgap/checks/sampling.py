@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from srmgap.checks.base import Finding, Findings
-from srmgap.frames.coverage import Covered
+from srmgap.frames.coverage import Covered, cells_of
 from srmgap.frames.frame import Frame
 from srmgap.system.worker import Worker
 
@@ -90,7 +90,9 @@ class Sampler:
                 self, lambda: partial(self._sample_aside, frame.owned(), covered, seconds)
             )
         size, carried = self._carried
-        return carried if size == (frame.width, frame.height) else {}
+        if size != (frame.width, frame.height):
+            return {}
+        return {name: _within(covered, found) for name, found in carried.items()}
 
     def close(self) -> None:
         if self._background:
@@ -114,3 +116,17 @@ class Sampler:
         self._last, self._due = found, seconds + wait
         self._carried = (frame.width, frame.height), carried
         return found
+
+
+def _within(covered: Covered | None, finding: Finding) -> Finding:
+    """Less the candidates that lie in what has been set aside since the sample was taken."""
+    if covered is None:
+        return finding
+    kept = [
+        region
+        for region in finding.candidates
+        if all(covered.cells[cells_of(box, 0)].any() for box in (region.box, region.twin) if box)
+    ]
+    if len(kept) == len(finding.candidates):
+        return finding
+    return replace(finding, evidence=Finding.of(kept).evidence, candidates=kept)
