@@ -14,7 +14,7 @@ from srmgap.checks.kernels.layout import GAIN_STEP, LEVELS, LEVELS_A_UNIT
 from srmgap.checks.kernels.library import run
 from srmgap.frames.arrays import Floats
 
-_VALUES = np.arange(LEVELS) / LEVELS_A_UNIT
+VALUES = np.arange(LEVELS, dtype=np.float32) / LEVELS_A_UNIT  # the magnitude of each level
 _STEPS = np.arange(2, 65)  # a step of 1 is no lattice, and a coarser one leaves nearly all zero
 _LEAST_FREQUENCIES = 3  # one or two may fit by chance
 _LEAST_SPACING = 4.4  # blurs to a step: closer points run together, and leave no gap
@@ -162,7 +162,7 @@ def _log_ratios(step: int, later_step: int, blur: float) -> Floats:
 
 def _ratios(step: Any, later_step: int, blur: Any) -> np.ndarray:
     """How much likelier each magnitude is on this lattice than on none."""
-    saved = np.rint(_VALUES / later_step) * later_step if later_step > 1 else _VALUES
+    saved = np.rint(VALUES / later_step) * later_step if later_step > 1 else VALUES
     width = later_step if later_step > 1 else 1 / LEVELS_A_UNIT
     miss = np.abs(saved - np.rint(saved / step) * step)
     chance = sum(
@@ -172,7 +172,7 @@ def _ratios(step: Any, later_step: int, blur: Any) -> np.ndarray:
     ratios = chance * step / width
     # Zero is on every lattice, and smooth parts are near it with or without one.
     is_zero = (saved < step / 2) & (ratios > _NEAR_ZERO_RATIO)
-    return np.where(is_zero | (_VALUES[-1] - later_step <= _VALUES), 1, ratios)
+    return np.where(is_zero | (VALUES[-1] - later_step <= VALUES), 1, ratios)
 
 
 def _normal_below(z: Any) -> Any:
