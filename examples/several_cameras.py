@@ -1,12 +1,12 @@
-"""Several sources on one detector, each with its own alarm: several_cameras.py SOURCE..."""
+"""Several sources on one detector, each with its own alarms: several_cameras.py SOURCE..."""
 
 import sys
-from collections import defaultdict
 
-from srmgap import Alarm, Detector
+from srmgap import AlarmEvent, Detector, Failure
 
-alarms: dict[str | None, Alarm] = defaultdict(Alarm)
 with Detector() as detector:
-    for result in detector.stream(sys.argv[1:], on_error=lambda _, error: print(error)):
-        if event := alarms[result.source].update(result):
-            print(f"{event.source}: {event.event} at frame {event.frame}")
+    for event in detector.events(sys.argv[1:]):
+        if isinstance(event, AlarmEvent):
+            print(f"{event.source}: {event.event} at frame {event.frame}, {event.cause}")
+        elif isinstance(event, Failure):
+            print(event.error)

@@ -291,6 +291,18 @@ def test_a_locked_file_is_read_unless_it_needs_a_password(document, detector):
         detector.predict(document.saved(encryption=pikepdf.Encryption(owner="x", user="y")))
 
 
+def test_hundreds_of_stacked_pictures_are_not_each_drawn_hundreds_of_times(document, monkeypatch):
+    from srmgap.frames.pdf import layers
+    from srmgap.frames.pdf.document import read_pages
+
+    draw, trials = layers.Layers._draw, []
+    monkeypatch.setattr(layers.Layers, "_draw", lambda *given: trials.append(1) or draw(*given))
+    steps = (f"q 40 0 0 40 {n % 20} {n // 20} cm /Scan Do Q " for n in range(300))
+    document.page("".join(steps), {"Scan": document.picture(photo(32, 32))})
+    doubts = [page.doubt for page in read_pages(Path(document.saved()))]
+    assert doubts == ["overlaid"] * 299 + [None] and len(trials) < 10
+
+
 def test_a_drawing_that_refers_to_itself_ends(document, verdicts):
     loop = document.form("/Loop Do")
     loop.Resources.XObject.Loop = loop

@@ -97,7 +97,7 @@ def _survey(document: Any, structure: Structure) -> list[tuple[list[int], int]]:
         sheets, before = [], total
         for sheet in [index, *(structure.sheets[index] if structure.added_pages else ())]:
             with closing(document[sheet]) as page:
-                found = layout.pictures_among(layout.drawn_on(page))
+                found = layout.pictures_among(layout.drawn_on(page, pictures_only=True))
             for picture in (found := [picture for picture in found if picture.is_large_enough]):
                 check_size(picture.height, picture.width)
                 pixels += picture.width * picture.height

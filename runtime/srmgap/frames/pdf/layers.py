@@ -20,7 +20,8 @@ _BORDER_POINTS, _BORDER_SHARE = 2.0, 0.02  # a frame around a photo laps over it
 _FAINT = 8  # of 255: a change that nobody sees
 _RECTANGLE_SEGMENTS = 5
 _SAME_SCALE = 0.05
-_MOST_TRIALS = 100  # on one page. Past that, overlapping boxes decide.
+# Things drawn in one page's trials, about a second's work. Past that, overlapping boxes decide.
+_MOST_WORK, _PICTURE_WORK = 100_000, 500
 
 
 class Layers:
@@ -28,7 +29,7 @@ class Layers:
 
     def __init__(self, page: Any, drawn: list[Drawn], pictures: list[Picture]) -> None:
         page.set_rotation(0)
-        self._page, self._drawn, self._trials = page, drawn, 0
+        self._page, self._drawn, self._work = page, drawn, 0
         self._boxes = np.array([item.box() for item in drawn]).reshape(-1, 4)
         self._pictures = pictures
         self._picture_boxes = np.array([picture.box for picture in pictures]).reshape(-1, 4)
@@ -58,8 +59,11 @@ class Layers:
         may_have_gaps = any(map(_may_have_gaps, own))
         if not (over or may_have_gaps or (under and (is_clear_in_places or is_blended))):
             return False
-        self._trials += 1
-        if self._trials > _MOST_TRIALS:
+        self._work += sum(
+            _PICTURE_WORK if self._drawn[p].is_picture else 1 for p in {*near} - members
+        )
+        self._work += _PICTURE_WORK
+        if self._work > _MOST_WORK:
             return True
         if not (view := self._view(picture.box)):
             return False

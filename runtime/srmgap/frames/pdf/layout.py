@@ -71,7 +71,7 @@ class Picture:
         return self.across, self.width, self.down, self.height
 
 
-def drawn_on(page: Any) -> list[Drawn]:
+def drawn_on(page: Any, pictures_only: bool = False) -> list[Drawn]:
     """In the order of painting, without the invisible text that OCR adds."""
 
     def inside(handles: Iterator[Any], forms: tuple[Any, ...], matrix: Any) -> Iterator[Drawn]:
@@ -81,11 +81,13 @@ def drawn_on(page: Any) -> list[Drawn]:
                 places = range(raw.FPDFFormObj_CountObjects(handle))
                 parts = (raw.FPDFFormObj_GetObject(handle, place) for place in places)
                 yield from inside(parts, (*forms, handle), _matrix(handle).multiply(matrix))
-            elif kind != raw.FPDF_PAGEOBJ_TEXT or not _is_unseen(handle):
-                yield Drawn(handle, forms, matrix, kind == raw.FPDF_PAGEOBJ_IMAGE)
+            elif kind == raw.FPDF_PAGEOBJ_IMAGE:
+                yield Drawn(handle, forms, matrix, is_picture=True)
+            elif not (pictures_only or (kind == raw.FPDF_PAGEOBJ_TEXT and _is_unseen(handle))):
+                yield Drawn(handle, forms, matrix, is_picture=False)
 
     places = range(raw.FPDFPage_CountObjects(page))
-    top = (raw.FPDFPage_GetObject(page, place) for place in places)
+    top = (raw.FPDFPage_GetObject(page.raw, place) for place in places)
     return list(inside(top, (), pdfium.PdfMatrix()))
 
 
