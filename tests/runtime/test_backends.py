@@ -64,7 +64,7 @@ def test_no_frame_leaves_a_trace_in_the_next(threads):
         np.testing.assert_allclose(found, CpuBackend(model, Options(1)).run([frame]), atol=1e-4)
 
 
-@pytest.mark.parametrize("width", [32, 48, 64, 80, 96])
+@pytest.mark.parametrize("width", [32, 48, 64, 80, 96, 2402])
 def test_every_width_of_the_last_block(detector, width):
     frame = photo(48, width)
     with Detector(backend="onnxruntime", **NETWORK_ALONE) as reference:

@@ -6,7 +6,7 @@ and transform back; then transform back down.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from srmgap.backends.cpu.layout import ROWS, TILE, Convolution
 from srmgap.geometry import CHANNELS
@@ -40,24 +40,24 @@ def convolution(module: Any, target: Target, layer: Convolution, pooled: bool) -
     blocks = (columns + (step - 1)) // whole
 
     def block(left: Any, tiles: int) -> None:
-        block = _Block(f, target, layer, tiles, work)
-        span = 2 if pooled else 1
-
-        def wanted_soon(row: Int) -> Pointer:
-            if pooled:
-                return (destinations.to(POINTER) + row % (ROWS // 2)).pointer() + left * (
-                    CHANNELS // 2
-                )
-            return (sources.to(POINTER) + (row + ROWS)).pointer() + left * CHANNELS
-
+        block, bias = (
+            _Block(f, target, layer, tiles, work),
+            weights + (layer.weight_floats - CHANNELS),
+        )
         rows = _rows(sources, layer.down.points, left * layer.inputs)
-        block.sum(rows, weights, wanted_soon, block.columns // span)
-        bias = weights + (layer.weight_floats - CHANNELS)
         if pooled:
-            rows = _rows(destinations, ROWS // 2, left * (CHANNELS // 2))
-            block.pool(rows, bias, columns - left)
+            at = left * (CHANNELS // 2)
+            wanted = _Wanted(
+                lambda row: _row(destinations, row % (ROWS // 2)) + at, tiles * TILE // 2
+            )
+            block.sum(rows, weights, wanted)
+            block.pool(_rows(destinations, ROWS // 2, at), bias, columns - left)
         else:
-            block.finish(_rows(destinations, ROWS, left * CHANNELS), bias)
+            at = left * CHANNELS
+            block.sum(
+                rows, weights, _Wanted(lambda row: _row(sources, row + ROWS) + at, tiles * TILE)
+            )
+            block.finish(_rows(destinations, ROWS, at), bias)
 
     with f.loop(0, blocks) as index:
         block(index * whole, target.tiles)
@@ -68,8 +68,19 @@ def convolution(module: Any, target: Target, layer: Convolution, pooled: bool) -
     return f.finish()
 
 
+def _row(table: Pointer, row: Index) -> Pointer:
+    return (table.to(POINTER) + row).pointer()
+
+
 def _rows(table: Pointer, count: int, offset: Index) -> list[Pointer]:
-    return [(table.to(POINTER) + row).pointer() + offset for row in range(count)]
+    return [_row(table, row) + offset for row in range(count)]
+
+
+class _Wanted(NamedTuple):
+    """The pixels to prefetch while a block multiplies each of its rows."""
+
+    start: Callable[[Int], Pointer]
+    pixels: int
 
 
 class _Block:
@@ -87,13 +98,7 @@ class _Block:
             self.sums = self.inputs
         self.input_pitch = self.pitch if layer.across else (self.columns + 12) * 4
 
-    def sum(
-        self,
-        rows: Sequence[Pointer],
-        weights: Pointer,
-        wanted_soon: Callable[[Int], Pointer],
-        wanted_pixels: int,
-    ) -> None:
+    def sum(self, rows: Sequence[Pointer], weights: Pointer, wanted: _Wanted) -> None:
         layer, down = self.layer, self.layer.down
         with self.f.loop(0, (self.columns + layer.size - 1) * layer.inputs, self.lanes) as at:
             points = down.transform_input([(row + at).vector(self.lanes) for row in rows])
@@ -103,7 +108,7 @@ class _Block:
             inputs, sums = self.inputs + row * self.input_pitch, self.sums + row * self.pitch
             own = weights + row * row_weights
             if layer.across:
-                self._winograd_row(inputs, own, sums, wanted_soon(row), wanted_pixels)
+                self._winograd_row(inputs, own, sums, wanted.start(row), wanted.pixels)
             else:
                 (self._sliding_row if layer.inputs == 1 else self._direct_row)(inputs, own, sums)
 

@@ -12,7 +12,7 @@ from srmgap.geometry import CELL, CHANNELS, LAYERS, cells
 from srmgap.routines.compiled import Array, Floats, record
 
 STAGES = len(LAYERS) // 2  # each is two convolutions, then pooling or the head
-STRIP = 238  # the widest strip: its rows stay in the second-level cache
+STRIP = 142  # the widest strip: three whole blocks, whose rows stay in the second-level cache
 COLUMN_STEP = 12  # the kernels compute a multiple of this
 REACH = 2  # rows and columns past its own that a task of a later stage reads
 # Columns of zeros in a map's row: REACH on the left, and the rest for a last step to read. Their

@@ -29,7 +29,7 @@ void __wrap_free(void *start) { (void)start; }
 
 int main(void) {
     const int half_bytes[] = {6, 6, 8, 8, 2, 3, 3, 3, 4, 4}, depths[] = {3, 3, 4, 4, 1, 1, 1, 1, 2, 2};
-    const int sizes[][2] = {{32, 32}, {34, 50}, {238, 36}, {242, 34}, {478, 34}, {46, 610}, {3810, 32}};
+    const int sizes[][2] = {{32, 32}, {34, 50}, {128, 36}, {142, 34}, {274, 34}, {46, 610}, {2402, 32}};
     for (at_end = 0; at_end < 2; at_end++)
         for (size_t n = 0; n < sizeof sizes / sizeof *sizes; n++) {
             int width = sizes[n][0], height = sizes[n][1];
