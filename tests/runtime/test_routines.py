@@ -33,15 +33,15 @@ def test_evidence_is_the_mean_of_the_hottest_cells_that_count(peaks):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_regions_are_the_hulls_of_connected_warm_cells(seed):
-    logits = np.random.default_rng(seed).normal(-2, 3, (17, 23)).astype(np.float32)
+    logits = np.random.default_rng(seed).normal(-4, 5, (17, 23)).astype(np.float32)
     logits[3:6] = -np.inf
-    warm = (logits >= 2).astype(np.uint8)
+    warm = (logits >= 3).astype(np.uint8)
     labels = cv2.connectedComponents(cv2.dilate(warm, np.ones((2, 2), np.uint8)))[1] * warm
     expected = []
-    for label in np.unique(labels[logits >= 4]):
+    for label in np.unique(labels[logits >= 7]):
         pixels = cv2.findNonZero(np.kron(labels == label, np.ones((16, 16), np.uint8)))
         expected.append(sorted(cv2.convexHull(pixels).reshape(-1, 2).tolist()))
-    regions = seam_regions(logits, Scoring(4, 0), 4, (23 * 16, 17 * 16))
+    regions = seam_regions(logits, Scoring(4, 0), 7, (23 * 16, 17 * 16))
     assert len(expected) > 1
     assert sorted(sorted(region.outline.tolist()) for region in regions) == sorted(expected)
 
