@@ -5,7 +5,6 @@ import inspect
 import traceback
 import warnings
 from collections.abc import Callable
-from itertools import takewhile
 
 from srmgap.backends.base import Backend, Options
 from srmgap.backends.proving import prove
@@ -49,12 +48,12 @@ def say_once(message: str) -> None:
     """A warning, since a program that set up no logging would run slowly unawares."""
     if message not in _said:
         _said.add(message)
-        modules = (
-            frame.f_globals.get("__name__", "")
-            for frame, _ in traceback.walk_stack(inspect.currentframe())
+        stack = traceback.walk_stack(inspect.currentframe())
+        modules = [frame.f_globals.get("__name__", "") for frame, _ in stack]
+        outermost = max(
+            level for level, name in enumerate(modules, 1) if name.startswith("srmgap.")
         )
-        ours = list(takewhile(lambda module: module.startswith("srmgap."), modules))
-        warnings.warn(message, RuntimeWarning, stacklevel=len(ours) + 1)
+        warnings.warn(message, RuntimeWarning, stacklevel=outermost + 1)  # the program's own line
 
 
 def _best_ready(model: Model, options: Options) -> Backend:
