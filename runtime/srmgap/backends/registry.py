@@ -5,6 +5,7 @@ import inspect
 import traceback
 import warnings
 from collections.abc import Callable
+from itertools import takewhile
 
 from srmgap.backends.base import Backend, Options
 from srmgap.backends.proving import prove
@@ -50,10 +51,8 @@ def say_once(message: str) -> None:
         _said.add(message)
         stack = traceback.walk_stack(inspect.currentframe())
         modules = [frame.f_globals.get("__name__", "") for frame, _ in stack]
-        outermost = max(
-            level for level, name in enumerate(modules, 1) if name.startswith("srmgap.")
-        )
-        warnings.warn(message, RuntimeWarning, stacklevel=outermost + 1)  # the program's own line
+        ours = takewhile(lambda module: module.startswith(("srmgap.", "contextlib")), modules)
+        warnings.warn(message, RuntimeWarning, stacklevel=len(list(ours)) + 1)  # the caller's line
 
 
 def _best_ready(model: Model, options: Options) -> Backend:
