@@ -1,10 +1,13 @@
 """The lists of checks. A new one needs its module and a line here."""
 
 from srmgap.checks.base import Check, Scored, Switchable
+from srmgap.checks.burnt_in.finder import BurntInFinder
 from srmgap.checks.copy_move.check import CopyMoveCheck
 from srmgap.checks.jpeg_history.check import JpegHistoryCheck
 from srmgap.checks.network import NetworkCheck
 from srmgap.checks.over_time import AsideFinder, CheckOverTime
+from srmgap.checks.replay.check import ReplayCheck
+from srmgap.checks.still_region.check import StillRegionCheck
 
 # The network runs on every frame. These run on pictures, and on a sample of a video's frames.
 SLOWER_CHECKS: list[type[Check]] = [
@@ -13,10 +16,15 @@ SLOWER_CHECKS: list[type[Check]] = [
 ]
 
 # These see every frame of a video, and remember earlier ones.
-CHECKS_OVER_TIME: list[type[CheckOverTime]] = []
+CHECKS_OVER_TIME: list[type[CheckOverTime]] = [
+    ReplayCheck,
+    StillRegionCheck,
+]
 
 # These find what a camera draws on its own frames, which no check may then count.
-ASIDE_FINDERS: list[type[AsideFinder]] = []
+ASIDE_FINDERS: list[type[AsideFinder]] = [
+    BurntInFinder,
+]
 
 
 def optional_checks() -> list[type[Switchable]]:

@@ -1,0 +1,1 @@
+"""Finding the clock, name and logo that a camera draws on its own frames."""

@@ -1,0 +1,1 @@
+"""Finding a stretch of video that repeats an earlier one."""

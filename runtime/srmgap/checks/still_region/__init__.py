@@ -1,0 +1,1 @@
+"""Finding a part of the picture that has stopped while the rest lives."""
