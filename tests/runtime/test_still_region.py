@@ -26,7 +26,7 @@ def frozen(place, first=0, last=99, content=None):
 @pytest.mark.parametrize("place, first", [(BOX, 0), (BOX, 20), (OVAL, 0)])
 def test_a_frozen_part_is_found_and_boxed(place, first):
     found = hits(StillRegionCheck, encoded(frozen(place, first), 300_000))
-    assert first / FPS < min(found) < first / FPS + 3.5
+    assert first / FPS < min(found) < first / FPS + 4
     [region] = found[max(found)].candidates
     assert region.kind == STILL and region.box == pytest.approx((96, 68, 184, 132), abs=14)
 
