@@ -88,7 +88,7 @@ def in_format(bgr: Pixels, format: str) -> Pixels:
     if format == "bgrx":
         return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2BGRA))
     if format == "gray":
-        return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY)).reshape(shape)
+        return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY), np.uint8).reshape(shape)
     if format == "yuyv":
         return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2YUV_YUYV))
     buffer = np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2YUV_I420), np.uint8)

@@ -23,7 +23,7 @@ from srmgap.model.metadata import CheckSettings
 from srmgap_bench.inputs import in_format
 from srmgap_export.cpu import build, c_library
 from support.models import random_model
-from support.pictures import GENUINE, NETWORK_ALONE, SPLICED, lands_on, photo, program
+from support.pictures import GENUINE, NETWORK_ALONE, ROOT, SPLICED, lands_on, photo, program
 
 PROGRAMS = Path(__file__).with_name("c")
 STRICT = ("-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror")
@@ -138,6 +138,11 @@ def test_every_format_with_any_pitch_agrees_with_python(judge, detector, encodin
         agrees(detector, record, frame)
 
 
+def test_the_manuals_program_compiles(library):
+    (code,) = re.findall(r"```c\n(.*?)```", (ROOT / "docs/c-library.md").read_text(), re.DOTALL)
+    run("cc", "-std=c99", *STRICT, f"-I{library}", "-c", "-x", "c", "-", input=code.encode())
+
+
 def test_it_builds_as_cplusplus(library, detector):
     command = built(library, PROGRAMS / "judge.c", "g++", "-std=c++11", "-x", "c++")
     agrees(detector, *in_c(command, [photo(64, 80)])[0])
@@ -230,7 +235,11 @@ def test_exporting_again_keeps_an_edited_example(model, tmp_path):
     assert Path("example.c").read_text() == "mine" and Path("srmgap.h").exists()
 
 
-def test_a_missing_compiler_is_named(srmgap, monkeypatch):
+def test_a_missing_or_wrong_compiler_is_named(srmgap, monkeypatch):
+    monkeypatch.setenv("CC", "cc")
+    other = "x86_64" if platform.machine() == "aarch64" else "aarch64"
+    refusal = srmgap("export", "--format", "c", "--arch", other, "-o", "out").err
+    assert f"name one for {other} in CC" in refusal
     monkeypatch.setenv("CC", "no-such-cc")
     assert "no-such-cc is not installed" in srmgap("export", "--format", "c", "-o", "out").err
 

@@ -46,6 +46,8 @@ def export_c(model: Model, folder: Path, machine: str | None = None) -> bool:
         raise UsageError(f"the C library is built on Linux, for {' or '.join(MACHINES)}")
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file; the C library needs a folder")
+    if not (found := build.run_compiler(machine, "-dumpmachine")).startswith(machine):
+        raise UsageError(f"the C compiler builds for {found}: name one for {machine} in CC")
     is_native = machine == platform.machine()
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)

@@ -187,7 +187,7 @@ class _Function:
                 (a, b), _ = self._widened(left, right)
                 return Value(f"({a} {_SIGNS[type(operator)]} {b})", BOOL)
             case ast.BoolOp(operator, operands):
-                codes = (self._value(operand).code for operand in operands)
+                codes = (self._as(BOOL, operand) for operand in operands)
                 return Value(f"({f' {_SIGNS[type(operator)]} '.join(codes)})", BOOL)
             case ast.UnaryOp(operator, operand) if type(operator) in _SIGNS:
                 (code,), kind = self._widened(operand)

@@ -36,12 +36,15 @@ def count_cells(logits: Floats, size: int) -> int:
 def peak(logits: Floats, columns: int, window: Window, peaks: int, hottest: Floats) -> float:
     """The mean of a window's `peaks` hottest cells. `hottest` is room for that many."""
     total, count = 0.0, 0
+    is_all = peaks <= ALL_PEAKS or peaks >= (window.right - window.left) * (
+        window.bottom - window.top
+    )
     for row in range(window.top, window.bottom):
         for column in range(window.left, window.right):
             value = logits[row * columns + column]
             if value == -math.inf:
                 continue
-            if peaks == ALL_PEAKS:
+            if is_all:
                 total += value
                 count += 1
             elif count < peaks or value > hottest[count - 1]:
@@ -51,7 +54,7 @@ def peak(logits: Floats, columns: int, window: Window, peaks: int, hottest: Floa
                     hottest[place] = hottest[place - 1]
                     place -= 1
                 hottest[place] = value
-    for index in range(min(count, peaks)):
+    for index in range(0 if is_all else count):
         total += hottest[index]
     return total / count if count else -math.inf
 

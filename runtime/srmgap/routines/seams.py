@@ -47,7 +47,7 @@ def next_region(
     """List its cells in `members`, and give their number: 0 when no region is left."""
     rows, columns = tracing.rows, tracing.columns
     for cell in range(tracing.next_cell, rows * columns):
-        if taken[cell] or logits[cell] < tracing.hot:
+        if taken[cell] != 0 or logits[cell] < tracing.hot:
             continue
         tracing.next_cell = cell + 1
         members[0] = cell
