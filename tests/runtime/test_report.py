@@ -20,7 +20,7 @@ from srmgap.checks.regions import Region
 from srmgap.errors import UsageError
 from srmgap.judging import Judge
 from srmgap.records.reading import current_records
-from srmgap.report import case_file
+from srmgap.report import case_file, evidence
 from srmgap.report.review import Review
 from srmgap.report.writing import reviewing
 from srmgap.verdict.overlay import Marks, draw
@@ -32,6 +32,7 @@ from support.pictures import (
     NO_SLOWER_CHECKS,
     SPLICED,
     as_pil,
+    ffmpeg,
     incident,
     photo,
     write_video,
@@ -141,6 +142,19 @@ def test_a_video_whose_run_was_stopped_or_killed_is_unfinished(srmgap, monkeypat
     ]:
         Path("log").write_text("".join(kept))
         assert f"In all: {expected}." in reported(srmgap, "log")
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
+def test_a_video_is_shown_by_the_very_frame_that_was_judged(detector, monkeypatch, name):
+    coding = "-c:v", "libx264", "-g", 12, "-bf", 2, "-pix_fmt", "yuv420p"
+    ffmpeg("-f", "lavfi", "-i", "testsrc2=size=96x64:rate=30000/1001:d=1.3", *coding, name)
+    results = list(detector.stream(name))
+    if name != "a.ts":  # which alone must be decoded from its start
+        monkeypatch.setattr(evidence, "read_file", None)
+    for result in results[1::3]:
+        shown, _ = evidence.Evidence().pictures_of(result.to_dict())
+        assert np.array_equal(shown, result.kept_frame.bgr())
+    assert evidence.Evidence().pictures_of(result.to_dict() | {"sha256": "0"}) == (None, None)
 
 
 def test_pages_without_their_end_are_unfinished(srmgap):

@@ -157,8 +157,8 @@ class Saver:
             name, folder = source.name, folder / self._mirrored(source.parent)
         else:
             name = re.sub(r"\W+", "-", str(origin.source)).strip("-") or "input"
-        if attachment := vars(origin).get("attachment"):
-            name += "." + re.sub(r"[^\w.]+", "-", attachment)
+        if origin.attachment:
+            name += "." + re.sub(r"[^\w.]+", "-", origin.attachment)
         name = name.encode(errors="replace")[:200].decode(errors="ignore")
         for key in ("page", "picture", "track"):
             name += f".{key}{getattr(origin, key)}" if getattr(origin, key) else ""

@@ -8,7 +8,7 @@ import srmgap
 from srmgap.frames.arrays import Pixels
 from srmgap.report import words
 from srmgap.report.cases import INCONCLUSIVE, NOT_JUDGED, PASSED_OVER, UNFINISHED, Case
-from srmgap.report.review import Review
+from srmgap.report.review import UNKNOWN, Review
 from srmgap.system.threads import processors
 from srmgap.verdict import page
 from srmgap.verdict.values import CLEAN, TAMPERED, Record, place_of
@@ -17,7 +17,6 @@ from srmgap.verdict.values import CLEAN, TAMPERED, Record, place_of
 PicturesOf = Callable[[Record], tuple[Pixels | None, Pixels | None]]
 MOST_SHOWN, MOST_NEAR_MISSES = 100, 12
 _MOST_AT_ONCE = 4  # pictures being decoded, each of which may be large
-_UNKNOWN = "not in these records"
 
 
 def html(review: Review, pictures_of: PicturesOf) -> bytes:
@@ -61,10 +60,10 @@ def _facts(review: Review) -> dict[str, str]:
     period = " to ".join(dict.fromkeys(map(words.moment, review.period or ())))
     return {
         "Report made": f"{words.moment(time())[:10]}, by srmgap {srmgap.__version__}",
-        "Judged": period or _UNKNOWN,
-        "Judged by": ", ".join(f"srmgap {version}" for version in review.versions) or _UNKNOWN,
-        "Options": "; ".join(review.options) or _UNKNOWN,
-        "Model's SHA-256": ", ".join(review.models) or _UNKNOWN,
+        "Judged": period or UNKNOWN,
+        "Judged by": "; ".join(review.versions) or UNKNOWN,
+        "Options": "; ".join(review.options) or UNKNOWN,
+        "Model's SHA-256": ", ".join(review.models) or UNKNOWN,
     }
 
 

@@ -14,6 +14,7 @@ from srmgap.frames.frame import Frame
 from srmgap.frames.pictures import read_picture
 from srmgap.records.reading import name_of
 from srmgap.sources.files import read_file
+from srmgap.sources.pictures import file_hash
 from srmgap.verdict import page
 from srmgap.verdict.overlay import Marks, draw
 from srmgap.verdict.values import Record
@@ -26,29 +27,35 @@ class Evidence:
         self.lost: list[str] = []  # the files that have moved or changed
 
     def pictures_of(self, record: Record) -> tuple[Pixels | None, Pixels | None]:
-        """Thumbnails of the original and its overlay."""
-        found = (
-            _original(record, name) for name in dict.fromkeys([name_of(record), record["source"]])
-        )
-        original = next((pixels for pixels in found if pixels is not None), None)
+        """The original and its overlay. It is looked for by its full path, then by its name."""
+        original, saved = None, _saved_overlay(record)
+        for name in dict.fromkeys([name_of(record), record["source"]]):
+            if original is None and name and record.get("sha256") and os.path.isfile(name):
+                with suppress(OSError):
+                    original = _original(record, Path(name))
         if original is None:
-            self.lost += [record["source"]] if record.get("sha256") else []
-            return None, _saved_overlay(record)
-        small, saved = page.thumbnail(original), _saved_overlay(record)
-        return small, _redrawn(
-            record, small, small.shape[1] / original.shape[1]
-        ) if saved is None else saved
+            self.lost += [str(record["source"])] if record.get("sha256") else []
+            return None, saved
+        if not original.height:
+            return None, saved
+        small = page.thumbnail(original.bgr())
+        if saved is None:
+            return small, _redrawn(record, small, small.shape[1] / original.width)
+        return small, saved
 
 
-def _original(record: Record, name: str | None) -> Pixels | None:
-    if name and record.get("sha256") and os.path.isfile(name):
-        for event in read_file(Path(name), "", record.get("frame") or 1):
-            if not isinstance(event, Frame):
-                continue
+def _original(record: Record, path: Path) -> Frame | None:
+    if record.get("frame"):
+        from srmgap.sources.seeking import frame_at
+
+        if found := frame_at(path, record.get("track"), record["time"]):
+            return found if file_hash(path) == record["sha256"] else None
+    for event in read_file(path, "", record.get("frame") or 1):
+        if isinstance(event, Frame):
             if event.origin.sha256 != record["sha256"]:
                 break
-            if all(vars(event.origin).get(key) == record.get(key) for key in _PLACE):
-                return event.bgr() if event.height else None
+            if all(getattr(event.origin, key) == record.get(key) for key in _PLACE):
+                return event
     return None
 
 

@@ -10,6 +10,7 @@ from srmgap.report.cases import UNFINISHED, Case, Cases
 from srmgap.verdict.values import CLEAN, TAMPERED, Record
 
 MOST_LISTED = 1000
+UNKNOWN = "not recorded"
 
 
 class Review:
@@ -82,10 +83,10 @@ class Review:
     def _note_run(self, record: Record) -> None:
         if model := record.get("model"):
             self.models[model] = None
-        if version := record.get("version"):
-            self.versions[version] = None
-            if not self._has_options:  # an archive names its options unless they are the defaults
-                self.options[shapes.shown({})], self._has_options = None, True
+        version = record.get("version")
+        self.versions[f"srmgap {version}" if version else UNKNOWN] = None
+        if not self._has_options:  # an archive names its options unless they are the defaults
+            self.options[shapes.shown({}) if version else UNKNOWN] = None
         if moment := record.get("captured") or record.get("wall_time"):
             first, last = self.period or (moment, moment)
             self.period = min(first, moment), max(last, moment)

@@ -116,4 +116,9 @@ def _cell(cell: Cell) -> str:
 def thumbnail(pixels: Pixels) -> Pixels:
     longest = max(*pixels.shape, THUMBNAIL)
     size = [max(1, side * THUMBNAIL // longest) for side in pixels.shape[1::-1]]
+    step = min(longest // THUMBNAIL, *pixels.shape[:2])
+    if step > 1:  # averaging whole blocks first is several times as quick
+        height, width = (side // step for side in pixels.shape[:2])
+        whole = pixels[: height * step, : width * step]
+        pixels = cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)  # type: ignore[assignment]
     return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)  # type: ignore[return-value]
