@@ -12,6 +12,9 @@ from urllib.request import ProxyHandler, build_opener
 import cv2
 import pytest
 
+from srmgap.checks import registry
+from srmgap.checks.base import Finding
+from srmgap.checks.over_time import Aside, AsideFinder, CheckOverTime
 from srmgap.commands.main import parse
 from srmgap.model.file import SHIPPED_MODELS
 from srmgap.verdict import alarm
@@ -42,6 +45,33 @@ def test_an_alarm_says_why_when_where_and_by_which_model(srmgap, model, detector
     assert [path.name for path in Path("out").glob("a*")] == ["a.mp4.overlay.mp4"]
     line = srmgap("predict", video, *FLAGGED).out.splitlines()[0]
     assert "alarm started (tampered)" in line and line.endswith("clip out/a.mp4.overlay-2.mp4")
+
+
+class Echo(CheckOverTime):
+    name, looks_for, explanation = "echo", "echoes", "The video echoes itself."
+
+    def follow(self, moment):
+        return Finding(20, reason="it echoes 0.5 s") if moment.time > 0.05 else Finding()
+
+
+class Logo(AsideFinder):
+    name, looks_for = "logo", "logos"
+
+    def find(self, moment):
+        return [Aside((0, 0, 64, 32), "logo")]
+
+
+def test_a_new_check_over_time_needs_no_edit_here(srmgap):
+    registry.CHECKS_OVER_TIME.append(Echo), registry.ASIDE_FINDERS.append(Logo)
+    try:
+        options = [write_video("a.mp4", incident(8, 0, 0)), *FLAGGED]
+        outcome = srmgap("predict", *options, "--output", "r.jsonl", "--report", "r.html")
+        assert "0 alarms" in srmgap("predict", *options, "--no-echo").out
+    finally:
+        registry.CHECKS_OVER_TIME.remove(Echo), registry.ASIDE_FINDERS.remove(Logo)
+    assert "echo; it echoes 0.5 s; clip" in outcome.out and "set aside: logo at 0,0" in outcome.out
+    page = Path("r.html").read_text()
+    assert f"{Echo.explanation} It echoes 0.5 s." in page and "logo at 0,0,64,32" in page
 
 
 def test_a_blank_feed_gives_a_clip_that_ends_at_its_alarm(srmgap, detector):

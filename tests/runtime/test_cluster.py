@@ -37,6 +37,7 @@ def cluster():
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
         environment = os.environ | {
             "HOME": home,
+            "RAY_raylet_start_wait_time_s": "120",  # for a busy machine
             "CUDA_VISIBLE_DEVICES": "0,1",
             "RAY_TMPDIR": home,
             "RAY_USAGE_STATS_ENABLED": "0",

@@ -10,13 +10,13 @@ from contextlib import suppress
 import srmgap
 from srmgap.commands.process import messages_to_standard_error
 from srmgap.commands.terminal import complain
-from srmgap.errors import SrmgapError, UsageError
+from srmgap.errors import SrmgapError, UsageError, naming_what_is_missing
 from srmgap.system.text import without_passwords
 
 # name: (the module with its `configure` and `run`, its summary)
 COMMANDS = {
     "predict": ("srmgap.commands.predict", "judge pictures, PDFs, videos, cameras and streams"),
-    "report": ("srmgap.commands.report", "make a page for a reviewer from saved records"),
+    "report": ("srmgap.commands.report", "make a page or a table from saved records"),
     "calibrate": (
         "srmgap.commands.calibrate",
         "set the thresholds from genuine pictures, for a chosen false-alarm rate",
@@ -29,7 +29,7 @@ COMMANDS = {
     "train": ("srmgap_train.commands.train", "train or fine-tune a model"),
     "evaluate": ("srmgap_train.commands.evaluate", "measure a model's accuracy on labelled data"),
     "paper": ("srmgap_train.commands.paper", "run the experiments of the SRM-GAP paper"),
-    "export": ("srmgap_export.command", "convert a model to ONNX, TensorRT or fused CUDA kernels"),
+    "export": ("srmgap_export.command", "convert a model to ONNX, a GPU engine or a C library"),
     "benchmark": ("srmgap_bench.command", "measure latency, throughput and memory"),
 }
 
@@ -39,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         complain("standard output is closed; to discard it, send it to /dev/null")
         return 1
     try:
-        with messages_to_standard_error():
+        with messages_to_standard_error(), naming_what_is_missing("this command"):
             args = parse(list(sys.argv[1:] if argv is None else argv))
             _check_outputs(args)
             return int(args.run(args))
