@@ -212,6 +212,7 @@ def test_names_that_look_like_secrets_keep_their_records_apart(srmgap):
     Path("list").write_text("\n".join(names + urls))
     for _ in range(2):
         assert summary(srmgap("predict", "--list", "list", *INTO)) == f"4 not judged, 1 {CLEAN}"
+    assert {r["source"] for r in records()} > set(names)
     assert "secret" not in Path("r.jsonl").read_text()
 
 

@@ -37,7 +37,6 @@ def cluster():
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
         environment = os.environ | {
             "HOME": home,
-            "RAY_raylet_start_wait_time_s": "120",  # for a busy machine
             "CUDA_VISIBLE_DEVICES": "0,1",
             "RAY_TMPDIR": home,
             "RAY_USAGE_STATS_ENABLED": "0",
@@ -48,7 +47,9 @@ def cluster():
             command, env=environment, stdout=subprocess.PIPE, text=True, start_new_session=True
         ) as nodes:
             try:
-                address = next(line for line in nodes.stdout if "ready at" in line).split()[-1]
+                ready = next((line for line in nodes.stdout if "ready at" in line), None)
+                assert ready, [log.read_text() for log in Path(home).rglob("raylet.err")]
+                address = ready.split()[-1]
                 assert address.startswith("127.0.0.1:")
                 yield address, nodes.pid, environment
             finally:

@@ -6,6 +6,7 @@ Every node needs srmgap, and must see the files and `--save`'s folder under the 
 import hashlib
 import logging
 import os
+import signal
 import threading
 import time
 from collections import deque
@@ -53,7 +54,6 @@ class Cluster:
     ) -> None:
         """It waits `patience` seconds to connect, and as long whenever it has no worker."""
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-        os.environ.setdefault("RAY_DISABLE_FAILURE_SIGNAL_HANDLER", "1")  # it takes SIGTERM
         self._ray = require("ray", "--ray", "ray")
         self._address, self._patience, self._stop = address, patience, stop
         threads = options.get("threads", 1)
@@ -65,12 +65,14 @@ class Cluster:
         self._starting: dict[Any, Any] = {}  # workers, by the answer that is awaited of each
         self._busy: dict[Any, tuple[Any, _Batch]] = {}
         self._idle: list[Any] = []
+        self._closed = threading.Event()
         self._is_connected = self._connect()
         self._kind = self._ray.remote(**self._needs)(_Worker)
 
     def close(self) -> None:
         if self._is_connected:
             self._ray.shutdown()
+        self._closed.set()
 
     def judge(self, job: Job, entries: Iterable[Entry], emit: Emit) -> None:
         """Records come back in order. The files of a worker that dies go to others."""
@@ -96,7 +98,7 @@ class Cluster:
                     emit(record)
 
     def _connect(self) -> bool:
-        """On a thread, where Ray cannot take over our signals and we can give up on it."""
+        """On a thread, so that a signal or the deadline can end the wait."""
         outcome: Future[Any] = Future()
 
         def connect() -> None:
@@ -105,10 +107,16 @@ class Cluster:
                 outcome.set_result(self._ray.init(self._address, **quiet))
             except Exception as error:
                 outcome.set_exception(error)
+            self._closed.wait()  # any process that Ray started dies with this thread
 
         threading.Thread(target=connect, name="srmgap-ray", daemon=True).start()
         deadline = time.monotonic() + self._patience
-        while not wait([outcome], _TICK_SECONDS).done:
+        while True:
+            is_done = wait([outcome], _TICK_SECONDS).done
+            # Ray's C++ puts its own handler over Python's, and that one aborts the process.
+            signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+            if is_done:
+                break
             if self._stop.is_set():
                 return False
             if time.monotonic() > deadline:
