@@ -203,7 +203,7 @@ def test_records_of_arrays_have_no_source_and_are_reported(srmgap, detector):
     assert "In all: 1 " in reported(srmgap, "r.jsonl")
     Path("r.jsonl").write_text('{"source": "a", "verdict": "tampered"}\n')
     refused = srmgap("report", "r.jsonl")
-    assert refused.status == 2 and "line 1" in refused.err and "`tampered`" in refused.err
+    assert refused.status == 2 and "line 1" in refused.err and "missing" in refused.err
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -115,6 +115,9 @@ class Archive:
         record = shapes.dated(record) | {"file": self._stamp}
         self._needs_end = _needs_end(record)
         self._write(record)
+        if not self._stamp:  # a live source cannot be judged again after a power cut
+            with self._writing():
+                os.fsync(self._file.fileno())
 
     def finish(self) -> None:
         self._end_file()
