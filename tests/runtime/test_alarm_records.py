@@ -75,20 +75,25 @@ def test_a_new_check_over_time_needs_no_edit_here(srmgap):
 
 
 def test_a_blank_feed_gives_a_clip_that_ends_at_its_alarm(srmgap, detector):
-    video = write_video("a.mp4", [photo(48, 64)] * 5 + [photo(48, 64) * 0] * 100)
+    video = write_video("a.mp4", [photo(48, 64)] * 3 + [photo(48, 64) * 0] * 100)
     start, _ = srmgap("predict", video, "--json", "--alarms-only", *FLAGGED).records
     assert start["cause"] == "blank"
     assert len(list(detector.stream(start["clip"]))) == start["frame"] + 1
 
 
-def test_flagged_saves_whatever_the_summary_counts_as_tampered(srmgap):
+@pytest.mark.parametrize("was_judged", [False, True])
+def test_flagged_saves_whatever_the_summary_counts_as_tampered(srmgap, was_judged):
     write_video("brief.mp4", incident(3, 2, 3))  # too short for an alarm
     write_video("clean.mp4", incident(3, 0, 0))
-    outcome = srmgap("predict", "*.mp4", "--output", "r.jsonl", *FLAGGED)
+    options = "predict", "*.mp4", "--output", "r.jsonl"
+    srmgap(*options, *(NO_SLOWER_CHECKS if was_judged else FLAGGED))
+    outcome = srmgap(*options, *FLAGGED)
     assert summary(outcome) == "1 no evidence of tampering, 1 tampered"
     (saved,) = Path("out").glob("[!.]*")
     assert [r["overlay"] for r in records() if "overlay" in r] == [str(saved)]
-    assert abs(cv2.imread(saved)[2, 2] - (40.0, 40, 215)).max() < 40  # the banner says tampered
+    assert (
+        abs(cv2.imread(str(saved))[2, 2] - (40.0, 40, 215)).max() < 40
+    )  # the banner says tampered
 
 
 def test_alarms_only_keeps_enough_to_resume_and_to_report(srmgap):

@@ -105,7 +105,9 @@ def _judge_into_archive(
     from srmgap.records.reading import current_records
 
     models = [Model.load(args.model).sha256, *(() if args.model else EARLIER_DEFAULT_MODELS)]
-    archive = Archive(args.output, models, _deciding(args), args.retry, stop)
+    archive = Archive(
+        args.output, models, _deciding(args), stop, retry=args.retry, saves=bool(args.save)
+    )
     stack.enter_context(closing(archive))
     if args.report:
         archive.leave_out(args.report)

@@ -8,7 +8,7 @@ record, which voids its earlier ones. The run ends by writing the archive anew w
 import json
 import os
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -43,13 +43,19 @@ class Archive:
     def __init__(
         self,
         path: Path,
-        models: Collection[str],
+        models: Sequence[str],
         options: dict[str, Any],
-        retry: bool,
         stop: threading.Event,
+        *,
+        retry: bool,
+        saves: bool,
     ) -> None:
-        """One archive holds the verdicts of `models` under one set of `options`."""
+        """One archive holds the verdicts of `models`, this run's first, under one set of `options`.
+
+        `retry` judges again what gave an error, and `saves` what was flagged and has no overlay.
+        """
         self._path, self._models, self._retry, self._stop = path, models, retry, stop
+        self._saves = saves
         self._options = json.loads(json.dumps(options, default=str))
         self._awaited: dict[str, list[_Awaited]] = {}
         self._source: str | None = None  # whose records are being added
@@ -96,7 +102,10 @@ class Archive:
         stamp, has_changed = stamp_of(entry.source, isinstance(entry, Found)), False
         if earlier := self._ledger.get(entry.source):
             has_changed = not earlier.is_of(stamp)
-            if earlier.is_finished and not (has_changed or (self._retry and earlier.has_failed)):
+            is_due = (self._retry and earlier.has_failed) or (
+                self._saves and earlier.is_flagged and not earlier.is_saved
+            )
+            if earlier.is_finished and not (has_changed or is_due):
                 if not earlier.stamp:  # so that it need not be hashed at every run
                     earlier.stamp, self._needs_rewriting = stamp, True
                     self._ledger.put(earlier)
@@ -165,9 +174,7 @@ class Archive:
                 judged = unfinished or Judged(
                     record["source"], name_of(record), whole, record.get("file")
                 )
-                judged.sha256 = judged.sha256 or record.get("sha256")
-                judged.verdicts += shapes.verdicts_in(record)
-                judged.has_failed |= "error" in record
+                judged.add(record, self._models[0])
                 unfinished = judged if _needs_end(record) else None
                 if not unfinished:
                     # Some of its pages or frames may have been in the hole.
@@ -203,7 +210,8 @@ class Archive:
                 yield record, end
 
     def _begin_file(self, source: str) -> None:
-        awaited, *namesakes = self._awaited.pop(source, None) or [None]
+        namesakes = self._awaited.pop(source, [])
+        awaited = namesakes.pop(0) if namesakes else None
         if namesakes:
             self._awaited[source] = namesakes
         self._source, self._stamp = source, awaited.stamp if awaited else None

@@ -10,7 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from srmgap.records.shapes import verdicts_in
 from srmgap.sources.pictures import file_hash
+from srmgap.verdict.values import Record
 
 Stamp = dict[str, Any]  # a record's `file`
 
@@ -37,6 +39,16 @@ class Judged:
     verdicts: int = 0
     has_failed: bool = False
     is_finished: bool = False
+    is_flagged: bool = False  # by this run's model, which would flag it again
+    is_saved: bool = False
+
+    def add(self, record: Record, model: str) -> None:
+        verdict = record.get("most_suspect") or record
+        self.sha256 = self.sha256 or record.get("sha256")
+        self.verdicts += verdicts_in(record)
+        self.has_failed |= "error" in record
+        self.is_flagged |= bool(verdict.get("tampered")) and verdict.get("model") == model
+        self.is_saved |= "overlay" in record or "overlay" in verdict
 
     def is_of(self, stamp: Stamp) -> bool:
         if self.stamp:

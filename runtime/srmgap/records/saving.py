@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import cv2
+import numpy as np
 
 from srmgap.errors import SrmgapError
 from srmgap.frames.frame import Origin
@@ -121,7 +122,7 @@ class Saver:
         if not (video and video.recent):
             return None
         last = video.recent[-1]
-        height, width = cv2.imdecode(last.jpeg, cv2.IMREAD_GRAYSCALE).shape[:2]
+        height, width = np.asarray(cv2.imdecode(last.jpeg, cv2.IMREAD_GRAYSCALE)).shape
         clip = self._begin_clip(video.recent, last.origin, width, height)
         clip.close()
         return clip.path

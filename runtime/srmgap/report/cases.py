@@ -115,7 +115,7 @@ class Cases:
 
     def _leave_file(self) -> None:
         if last := self._open_file:
-            record = {key: last[key] for key in ("source", "sha256", "file") if key in last}
+            record = {key: last[key] for key in last.keys() & {"source", "sha256", "file"}}
             detail = f"{_NO_END}; judged as far as page {last['page']}"
             self._take(Case(UNFINISHED, record, detail, is_unfinished=True))
         self._open_file = None
