@@ -175,6 +175,7 @@ class Judge:
             age=max(time.time() - origin.captured, 0.0) if origin.captured else 0.0,
             look=look,
             kept_frame=frame.to_keep(),
+            layout=(frame.format, frame.colour),
             is_picture=frame.is_picture,
             set_aside=tuple(asides),
         )

@@ -184,7 +184,7 @@ def test_no_live_frame_waits_for_a_slower_check(monkeypatch):
         return examine(*arguments)
 
     monkeypatch.setattr(CopyMoveCheck, "examine", held)
-    with Detector(jpeg_history=False) as detector:
+    with Detector(**NETWORK_ALONE | {"copy_move": "auto"}) as detector:
         lent, feed = detector.lend_frame(512, 512), detector.feed("camera")
         lent[:] = read_picture(COPY_MOVED)
         early = [feed.predict(lent) for _ in range(3)]

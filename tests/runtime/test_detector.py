@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from srmgap import Detector, InputError, SrmgapError
+from srmgap import Detector, InputError, SrmgapError, UsageError
 from srmgap.frames.pictures import read_picture
 from srmgap.judging import Judge
 from support.pictures import CAT, GENUINE, SPLICE_BOX, SPLICED, lands_on, photo, python
@@ -138,6 +138,16 @@ def test_a_result_outlives_its_buffer(detector):
     detector.predict(buffer)
     np.testing.assert_array_equal(result.plot(), expected.plot())
     assert result.inconclusive is None
+
+
+@pytest.mark.parametrize("format", ["nv12", "i420", "yuyv", "bgrx"])
+def test_a_lent_buffer_is_plotted_in_its_own_format(detector, format):
+    lent = detector.lend_frame(64, 96, format)
+    lent[:], bgr = camera_buffer(format, photo(64, 96))
+    result = detector.predict(lent)
+    np.testing.assert_array_equal(result.plot(lent), result.plot(bgr))
+    with pytest.raises(UsageError, match="96x64"):
+        result.plot(bgr[:48])
 
 
 def test_threads_share_one_detector(detector):

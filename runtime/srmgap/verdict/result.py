@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -12,8 +13,9 @@ from srmgap.checks.base import Findings
 from srmgap.checks.over_time import Aside
 from srmgap.checks.quality import FROZEN, Look
 from srmgap.checks.regions import Region
-from srmgap.errors import UsageError, naming_what_is_missing
+from srmgap.errors import InputError, UsageError, naming_what_is_missing
 from srmgap.frames.arrays import Floats, Mask, Pixels
+from srmgap.frames.formats import DEFAULT_COLOUR
 from srmgap.frames.frame import DAMAGED, Frame, Origin
 from srmgap.model.metadata import NETWORK
 from srmgap.model.scoring import logit, probabilities, sigmoid
@@ -58,6 +60,7 @@ class Result:
     age: float = 0.0
     look: Look | None = None
     kept_frame: Frame | None = None  # None for a lent or CUDA frame, of which no copy is made
+    layout: tuple[str, str] = ("bgr", DEFAULT_COLOUR)  # that frame's format and colour
     is_picture: bool = True
     set_aside: tuple[Aside, ...] = ()
     left_out: Mapping[str, str] = field(default_factory=dict)  # why, for checks that could not run
@@ -194,13 +197,14 @@ class Result:
         """A new BGR picture with the heat map, regions and verdict drawn on it.
 
         Args:
-            image: The BGR pixels to draw on. Needed only for a lent or CUDA frame.
+            image: The frame in BGR, or the buffer that was judged. Needed only for a lent or CUDA
+                frame.
         """
         from srmgap.verdict.overlay import Marks, draw
 
         if image is not None and not hasattr(image, "dtype"):
             raise UsageError("plot takes pixels and gives pixels; save them with cv2.imwrite")
-        frame = self.kept_frame if image is None else Frame.of_arrays([image])
+        frame = self.kept_frame if image is None else self._frame_in(image)
         if frame is None:
             raise UsageError("no copy is kept of a lent or CUDA frame: call plot(image)")
         maps = (f.heat + self.shifts[n] for n, f in self.findings.items() if f.heat is not None)
@@ -246,6 +250,19 @@ class Result:
             "backend": self.backend,
             "timings": {phase: round(ms, 3) for phase, ms in self.timings.items()},
         }
+
+    def _frame_in(self, image: Pixels) -> Frame:
+        format, colour = self.layout
+        is_plain = image.shape in ((self.height, self.width), (self.height, self.width, 3))
+        is_plain |= format == "bgr"  # which may have been converted from another
+        with suppress(InputError):
+            frame = Frame.of_arrays([image], None if is_plain else format, self.width, colour)
+            if frame.height == self.height:
+                return frame
+        raise UsageError(
+            f"plot takes this {self.width}x{self.height} frame, in BGR or as it was judged; "
+            f"got {image.dtype} of {image.shape}"
+        )
 
     def _score(self, check: str, evidence: float) -> float:
         return sigmoid(evidence + self.shifts[check]) if evidence > -math.inf else 0.0
