@@ -125,7 +125,9 @@ class Judge:
                 frame = frame.as_bgr()
             return {check.name: timed(check, check.examine, frame, covered) for check in due}
 
-    def _conclude(self, frame: Frame, network: Timed, past: Past | None) -> Result:
+    def _conclude(
+        self, frame: Frame, network: Timed, past: Past | None, asides: Sequence[Aside] = ()
+    ) -> Result:
         started = time.perf_counter()
         covered = self._coverage.of(frame.height, frame.width)
         seams, kept = network[0], _without_file(frame)
@@ -134,7 +136,8 @@ class Judge:
         allowance = self.model.metadata.scoring.allowance(seams.heat.size)
         limit = logit(self._scale(frame).threshold) + allowance
         moment = Moment(frame, past.seconds if past else 0.0, covered, seams.heat, limit)
-        asides = past.asides(moment) if past else asides_in(moment, self.new(self._lone_finders))
+        asides = past.asides(moment) if past else asides
+        may_look_again = frame.is_picture and not (past or asides)
         if asides and (remaining := without(asides, moment)):
             moment.covered = remaining
             seams = self.network.finding(seams.heat.copy(), remaining, (frame.width, frame.height))
@@ -148,7 +151,12 @@ class Judge:
         if past:
             findings |= past.findings(moment)
         timings |= {n: f.milliseconds for n, f in findings.items() if f.milliseconds}
-        return self._result(kept, findings, timings, look, asides)
+        result = self._result(kept, findings, timings, look, asides)
+        if may_look_again and result.tampered and (finders := self.new(self._lone_finders)):
+            moment.suspects = [region.box for region in result.regions]
+            if found := asides_in(moment, finders):
+                return self._conclude(frame, network, None, found)
+        return result
 
     def _scale(self, frame: Frame) -> Scale:
         return self.for_pictures if frame.is_picture else self.for_frames

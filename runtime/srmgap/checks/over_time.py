@@ -24,6 +24,7 @@ class Moment:
         covered: The cells that count, or None when all do.
         logits: The network's, for each cell, before anything is set aside.
         limit: The logit that the hottest cells must pass for the network to flag this frame.
+        suspects: In a lone picture, the boxes of what was flagged. Empty in a video.
     """
 
     frame: Frame
@@ -31,6 +32,7 @@ class Moment:
     covered: Covered | None
     logits: Floats
     limit: float
+    suspects: Sequence[Box] = ()
     _lumas: dict[int, Pixels] = field(default_factory=dict, repr=False)
 
     @property
@@ -80,7 +82,7 @@ class Aside(NamedTuple):
 class AsideFinder(Switchable, ABC):
     """It lives as a `CheckOverTime` does, and sees each frame before any check's verdict."""
 
-    needs_video: ClassVar[bool] = True  # if not, a new one is shown each lone picture or frame
+    needs_video: ClassVar[bool] = True  # if not, a new one is shown each picture that is flagged
 
     @abstractmethod
     def find(self, moment: Moment) -> Sequence[Aside]:
