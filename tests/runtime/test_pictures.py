@@ -11,7 +11,6 @@ from PIL import Image
 from srmgap import InputError
 from srmgap.frames import jpeg
 from srmgap.frames.pictures import read_picture
-from srmgap.sources.discovery import pictures_in
 from support.pictures import GENUINE, SPLICED, as_pil, lands_on, photo, shared
 
 ORIENTATION = 0x0112
@@ -91,7 +90,9 @@ def test_all_eight_orientations_come_out_upright():
 def test_a_corpus_of_odd_files_is_read_or_refused_by_name():
     pytest.importorskip("pillow_heif")
     refused = set()
-    for path in pictures_in(shared("formats")):
+    for path in shared("formats").rglob("*.*"):
+        if path.suffix in (".mp4", ".mkv", ".md", ".txt"):
+            continue
         try:
             assert read_picture(path).shape[2] == 3
         except InputError as error:

@@ -11,20 +11,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from srmgap.errors import InputError
-from srmgap.frames import kinds
 from srmgap.sources.events import Failure, PassedOver
 from srmgap.system.text import without_passwords
 
 OVERLAY_LIST = ".srmgap-overlays"  # in a folder: what `--save` wrote there, as JSON lines
 _SORTED_AT_ONCE = 50_000  # a larger folder is sorted in parts, to start at once in flat memory
 # Content decides what a file is. A name only decides whether an unreadable one is an error.
-_PICTURE_SUFFIXES = frozenset(
+_MEDIA_SUFFIXES = frozenset(
     ".jpg .jpeg .jfif .mpo .png .tif .tiff .bmp .webp .gif .heic .heif .ppm .pgm .avif .jxl .jp2 "
-    ".dng".split()
-)
-_MEDIA_SUFFIXES = _PICTURE_SUFFIXES | frozenset(
-    ".pdf .mp4 .m4v .mov .mkv .webm .avi .mts .m2ts .ts .mpg .mpeg .vob .wmv .asf .flv .3gp .h264 "
-    ".264 .h265 .265 .hevc .mjpeg .mjpg .mxf .dav .rm".split()
+    ".dng .pdf .mp4 .m4v .mov .mkv .webm .avi .mts .m2ts .ts .mpg .mpeg .vob .wmv .asf .flv .3gp "
+    ".h264 .264 .h265 .265 .hevc .mjpeg .mjpg .mxf .dav .rm".split()
 )
 
 
@@ -57,17 +53,6 @@ def find(source: str) -> Iterator[Entry]:
         is_glob = re.search(r"[*?\[]", source)
         problem = "no pictures or videos found" if is_glob else "no such file or folder"
         yield Failure.of(without_passwords(source), InputError(problem))
-
-
-def pictures_in(folder: Path) -> list[Path]:
-    """Every picture below a folder, and every file that is only named like one."""
-    paths = []
-    for found in find(str(folder)):
-        if isinstance(found, Failure):
-            raise found.error
-        if isinstance(found, Found) and _is_picture(found.path):
-            paths.append(found.path)
-    return paths
 
 
 def _matches(pattern: str) -> list[Path]:
@@ -143,15 +128,3 @@ def _overlays_in(folder: Path) -> frozenset[str]:
 def _identity(folder: Path) -> tuple[int, int]:
     status = folder.stat()
     return status.st_dev, status.st_ino
-
-
-def _is_picture(path: Path) -> bool:
-    if not os.path.isfile(path):
-        return False
-    if path.suffix.lower() in _PICTURE_SUFFIXES:
-        return True
-    try:
-        with path.open("rb") as file:
-            return kinds.kind_of(file.read(kinds.HEAD_BYTES)) not in (kinds.PDF, kinds.VIDEO)
-    except (InputError, OSError):
-        return False
