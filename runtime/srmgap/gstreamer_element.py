@@ -124,8 +124,10 @@ class Element(GstBase.BaseTransform):  # type: ignore[misc]
         if not self._feed:
             self._begin_video()
         try:
-            picture = gstreamer.picture_of(buffer, self.sinkpad.get_current_caps())
-        except SrmgapError as error:
+            with buffer.map(Gst.MapFlags.READ) as mapped:  # extract_dup would copy it twice
+                content = bytes(mapped.data)
+            picture = gstreamer.picture_of(buffer, self.sinkpad.get_current_caps(), content)
+        except (SrmgapError, Gst.MapError) as error:
             self._fail(error)
             return Gst.FlowReturn.ERROR
         taken = _Taken(

@@ -277,6 +277,14 @@ def test_a_cut_off_picture_is_damaged_and_the_next_page_is_still_judged(document
     assert found[:2] == [("damaged", "inconclusive: damaged")] * 2 and found[2][0] is None
 
 
+@pytest.mark.parametrize("facts", [{}, {"DecodeParms": Dictionary(Predictor=1)}])
+def test_spare_bytes_after_a_pictures_last_row_change_nothing(document, detector, facts):
+    picture = document.picture(pixels := photo(65, 64), **facts)
+    picture.Height = 64
+    document.page(pictures={"Scan": picture})
+    assert np.array_equal(detector.predict(document.saved()).kept_frame.bgr(), pixels[:64])
+
+
 def test_a_jpeg_whose_colours_the_page_remaps_is_judged_as_shown(document, detector):
     document.page(pictures={"Scan": document.picture(GENUINE, Decode=[1, 0] * 3)})
     shown = detector.predict(document.saved()).kept_frame.bgr()

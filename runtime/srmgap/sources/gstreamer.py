@@ -62,13 +62,12 @@ def bindings() -> tuple[Any, Any]:
     return Gst, GstVideo
 
 
-def picture_of(buffer: Any, caps: Any) -> Picture:
-    """A copy of the part of a buffer that is shown, by its own strides or else by its caps'."""
+def picture_of(buffer: Any, caps: Any, content: bytes) -> Picture:
+    """The part of a buffer's `content` that is shown, by its own strides or else by its caps'."""
     _, video = bindings()
     info = video.VideoInfo.new_from_caps(caps)
     format, depth = _FORMATS[info.finfo.name]
     layout = video.buffer_get_video_meta(buffer) or info
-    content = buffer.extract_dup(0, buffer.get_size())
     is_yuv = bool(info.finfo.flags & video.VideoFormatFlags.YUV)
     left, top, right, bottom = 0, 0, info.width, info.height
     if meta := buffer.get_meta(video.video_crop_meta_api_get_type()):
@@ -121,6 +120,8 @@ def connect(description: str) -> Connection:
 
 
 def _frame(sample: Any) -> Frame:
-    frame = Frame.of_arrays(*picture_of(sample.get_buffer(), sample.get_caps()))
+    buffer = sample.get_buffer()
+    content = buffer.extract_dup(0, buffer.get_size())
+    frame = Frame.of_arrays(*picture_of(buffer, sample.get_caps(), content))
     frame.is_borrowed = False
     return frame

@@ -48,7 +48,7 @@ def explained() -> Iterator[None]:
             raise HopelessError(
                 f"its certificate is not trusted ({cause.verify_message})"
             ) from None
-        reason = cause.strerror if cause else None
+        reason = getattr(cause, "strerror", None)
         raise InputError(reason or "the server's answer is cut off or makes no sense") from None
 
 

@@ -55,7 +55,7 @@ def _explained() -> Iterator[None]:
         yield
     except pikepdf.PasswordError as error:
         raise InputError("cannot read the PDF: it needs a password") from error
-    except (pdfium.PdfiumError, pikepdf.PdfError) as error:
+    except (pdfium.PdfiumError, pikepdf.PikepdfError) as error:
         raise InputError("cannot read the PDF: it is damaged or cut off") from error
     except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
         # What pikepdf raises where a file has one kind of object in place of another.

@@ -1,6 +1,6 @@
 """One stored picture's pixels, with the damage that PDFium would paint over."""
 
-import ctypes
+import zlib
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,14 +32,14 @@ class DamagedError(Exception):
 
 def decode(handle: Any, page: Any, structure: Structure) -> Decoded:
     image = pdfium.PdfObject(handle, page=page)
-    encoding = structure.encoding(*image.get_px_size(), image.get_data())
+    encoding = structure.encoding(image.get_px_size(), image.get_data())
     try:
         decoded = _unmasked(image, encoding)
         if encoding and encoding.is_masked:
             shown = _drawn(alone(encoding.stream))
             if shown[..., 3].min() < 255:
                 return Decoded(on_white(shown), is_clear_in_places=True)
-    except pdfium.PdfiumError as error:
+    except (pdfium.PdfiumError, zlib.error) as error:
         raise DamagedError from error
     return decoded
 
@@ -84,14 +84,15 @@ def _samples(image: Any, encoding: Encoding | None) -> Pixels | None:
     else:  # PDFium reports its own depth, which is the stored one only in these two cases
         bits = {1: 1, 24: 24}.get(image.get_metadata().bits_per_pixel, 1)
     needed = height * -(-width * bits // 8)
-    samples = np.empty(needed, np.uint8)
-    address = samples.ctypes.data_as(ctypes.c_void_p)
-    length = raw.FPDFImageObj_GetImageDataDecoded(image, address, needed)
-    if length < needed:
+    is_just_deflated = encoding and encoding.is_plain and "/DecodeParms" not in encoding.stream
+    if not (is_just_deflated and image.get_filters() == ["FlateDecode"]):
+        if raw.FPDFImageObj_GetImageDataDecoded(image, None, 0) < needed:
+            raise DamagedError
+        return None
+    samples = zlib.decompressobj().decompress(image.get_data(), needed)  # once, not twice
+    if len(samples) < needed:
         raise DamagedError
-    if length == needed and encoding and encoding.is_plain:
-        return _bgr(samples.reshape(height, width, -1), is_rgb=True)
-    return None
+    return _bgr(np.frombuffer(samples, np.uint8).reshape(height, width, -1), is_rgb=True)
 
 
 def _runs_out(data: bytes, encoding: Encoding) -> bool:

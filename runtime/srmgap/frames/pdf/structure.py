@@ -55,7 +55,7 @@ class Attachment(NamedTuple):
                 return None if inflater.unconsumed_tail else content
             is_packed_twice = sum("ASCII" not in name for name in filters) > 1
             return None if is_packed_twice else bytes(self.stream.read_bytes())
-        except (zlib.error, pikepdf.PdfError):
+        except (zlib.error, pikepdf.PikepdfError):
             return None
 
 
@@ -87,9 +87,9 @@ class Structure:
                 page.Annots = Array()  # those that are left draw nothing
             self.drawable = _saved(pdf)
 
-    def encoding(self, width: int, height: int, stored: Any) -> Encoding | None:
+    def encoding(self, size: tuple[int, int], stored: Any) -> Encoding | None:
         """Of the picture with these stored bytes. An inline picture has none."""
-        return self._encodings.get((width, height, zlib.crc32(stored)))
+        return self._encodings.get((*size, zlib.crc32(stored)))
 
     def _hidden_in(self, drawing: Any, inherited: Any) -> dict[tuple[int, int], tuple[Any, Any]]:
         """The patterns and the like that a page or drawing uses, each with its resources."""
@@ -153,7 +153,10 @@ def alone(image: Any, tail: bytes = b"") -> bytes:
     with pikepdf.new() as pdf:
         copy = pdf.copy_foreign(image)
         if tail:
-            coding = {"filter": copy.Filter, "decode_parms": copy.get("/DecodeParms")}
+            coding: dict[str, Any] = {
+                "filter": copy.Filter,
+                "decode_parms": copy.get("/DecodeParms"),
+            }
             copy.write(copy.read_raw_bytes() + tail, type_check=False, **coding)
         page = pdf.add_blank_page()
         page.MediaBox = Array([0, 0, width, height])
