@@ -19,11 +19,12 @@ from srmgap_train.data.synthesis.scenes import staged
 
 # The chance of each step, where a frame gets that far.
 _FROM_FOOTAGE, _AS_A_PHOTO, _RECORDED_BEFORE = 0.1, 0.25, 0.35
-_STAGED, _CAPTIONED, _BORDERED, _NIGHT = 0.14, 0.16, 0.05, 0.08
-_SOFT, _REMOVED, _RETOUCHED, _OUTLINED, _CLONED = 0.38, 0.4, 0.1, 0.2, 0.15
+_STAGED, _CAPTIONED, _BORDERED, _NIGHT = 0.14, 0.1, 0.03, 0.08
+_SOFT, _REMOVED, _RETOUCHED, _OUTLINED, _BOXED, _CLONED = 0.2, 0.22, 0.08, 0.15, 0.6, 0.25
 _MOTION_JPEG, _BEGINS_NOW, _MOVES = 0.08, 0.15, 0.45
 # How often each encoder is drawn. H.265 is the slowest by far.
 _ENCODERS = (*[encoders.h264, encoders.h264_adaptive] * 5, *[encoders.h265] * 2, encoders.mpeg4)
+_FINE_DETAIL = 3  # gray levels
 _FINEST, _COARSEST = 17, 33  # quantisers: from 8 Mbit/s at 1080p to under 1
 
 
@@ -76,19 +77,26 @@ def _forged(host: Picture, wide: Picture, photos: Photos, dice: Dice) -> tuple[P
         return photos.scene(dice, side) if dice.chance(0.4) else _filmed(photos, dice, side)
 
     if dice.chance(_SOFT):
-        alpha = selections.feathered(selections.marquee(side, dice), dice)
-        edited, fading = lay_over(host, donor(side), alpha, dice)[0], abs(alpha - 0.5) < 0.42
-        return marks.without_a_seam(edited, host, alpha > 0.03, fading)
+        return _soft_patch(host, donor(side), dice)
     if dice.chance(_REMOVED):
         return retouching.remove(host, dice)
     if dice.chance(_RETOUCHED):
         return retouching.retouch(wide, side, dice)
     if photos.has_outlines and dice.chance(_OUTLINED):
         return lay_over(host, *photos.thing(dice, side), dice)
-    if dice.chance(0.4):  # an overlay filter's hard patch
+    if dice.chance(_BOXED):  # an overlay filter's hard patch
         alpha = selections.marquee(side, dice).astype(np.float32) / 255
         return retouching.if_visible(*lay_over(host, donor(side), alpha, dice), host)
     return paste(host, donor(side + 32), dice)
+
+
+def _soft_patch(host: Picture, donor: Picture, dice: Dice) -> tuple[Picture, Picture]:
+    """Only fine detail that fades gives it away: without any, it is an edge out of focus."""
+    alpha = selections.feathered(selections.marquee(len(host), dice), dice)
+    gray = cv2.cvtColor(donor, cv2.COLOR_BGR2GRAY)
+    has_detail = cv2.blur(cv2.absdiff(gray, processing.blur(gray, 1.5)), (13, 13)) >= _FINE_DETAIL
+    edited, is_fading = lay_over(host, donor, alpha, dice)[0], abs(alpha - 0.55) < 0.35
+    return marks.without_a_seam(edited, host, alpha > 0.03, is_fading & has_detail)
 
 
 def _earlier(host: Picture, picture: Picture, dice: Dice) -> list[Picture]:
