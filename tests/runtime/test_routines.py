@@ -11,6 +11,7 @@ from srmgap.frames.frame import Frame
 from srmgap.model.scoring import Scoring
 from srmgap.routines import compiled
 from srmgap.routines.scoring import evidence
+from srmgap.routines.seams import _SPREAD
 from support.pictures import photo
 
 
@@ -35,7 +36,7 @@ def test_evidence_is_the_mean_of_the_hottest_cells_that_count(peaks):
 def test_regions_are_the_hulls_of_connected_warm_cells(seed):
     logits = np.random.default_rng(seed).normal(-4, 5, (17, 23)).astype(np.float32)
     logits[3:6] = -np.inf
-    warm = (logits >= 3).astype(np.uint8)
+    warm = (logits >= 7 - _SPREAD).astype(np.uint8)
     labels = cv2.connectedComponents(cv2.dilate(warm, np.ones((2, 2), np.uint8)))[1] * warm
     expected = []
     for label in np.unique(labels[logits >= 7]):

@@ -7,7 +7,7 @@ from srmgap.routines.cells import Window, empty, widen
 from srmgap.routines.compiled import Bytes, Floats, Ints, record, routine
 from srmgap.routines.scoring import allowance, count_cells, peak
 
-_SPREAD = 4.0  # logits: a region grows into cells this much cooler than the threshold
+_SPREAD = 3.0  # logits: a region grows into cells this much cooler than the threshold
 _REACH = 2  # cells: a region bridges a gap of one
 
 
