@@ -7,8 +7,7 @@ from PIL import Image, ImageDraw
 from srmgap import Detector
 from srmgap.checks.burnt_in.finder import BurntInFinder
 from srmgap.checks.over_time import without
-from srmgap.checks.replay.check import ReplayCheck
-from srmgap.checks.still_region.check import StillRegionCheck
+from srmgap.checks.registry import CHECKS_OVER_TIME
 from support import footage
 from support.footage import LIMIT, encoded, moment, new, scene, with_clock, with_noise, with_text
 
@@ -95,7 +94,7 @@ def test_a_clock_raises_no_alarm_and_the_record_says_what_was_set_aside():
 
 @pytest.mark.parametrize("size", [(32, 32), (35, 33), (4100, 32), (32, 4100), (70, 66)])
 def test_frames_of_any_shape_are_followed(size):
-    checks, finder = [new(ReplayCheck), new(StillRegionCheck)], new(BurntInFinder)
+    checks, finder = list(map(new, CHECKS_OVER_TIME)), new(BurntInFinder)
     for number in range(25):
         now = moment(with_noise(scene(size=size), number, 30), number / 10, [(0, 0, 16, 16)])
         assert all(aside.box[2] <= size[0] for aside in finder.find(now))

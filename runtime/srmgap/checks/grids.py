@@ -23,6 +23,16 @@ def grown(grid: NDArray[Value], down: int = 1, across: int = 1) -> NDArray[Value
     return grid
 
 
+def contrast(picture: Floats) -> Floats:
+    """The largest step from each place to one of its four neighbours."""
+    most = np.zeros_like(picture)
+    for grid, found in ((picture, most), (picture.T, most.T)):
+        steps = np.abs(grid[1:] - grid[:-1])
+        np.maximum(found[1:], steps, out=found[1:])
+        np.maximum(found[:-1], steps, out=found[:-1])
+    return most
+
+
 def bounds(mask: Mask) -> Window:
     """The least window that holds all that is marked, of which there must be some."""
     rows, columns = (np.flatnonzero(mask.any(axis)) for axis in (1, 0))

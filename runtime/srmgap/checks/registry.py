@@ -8,6 +8,7 @@ from srmgap.checks.network import NetworkCheck
 from srmgap.checks.over_time import AsideFinder, CheckOverTime
 from srmgap.checks.replay.check import ReplayCheck
 from srmgap.checks.still_region.check import StillRegionCheck
+from srmgap.checks.sudden_patch.check import SuddenPatchCheck
 
 # The network runs on every frame. These run on pictures, and on a sample of a video's frames.
 SLOWER_CHECKS: list[type[Check]] = [
@@ -19,6 +20,7 @@ SLOWER_CHECKS: list[type[Check]] = [
 CHECKS_OVER_TIME: list[type[CheckOverTime]] = [
     ReplayCheck,
     StillRegionCheck,
+    SuddenPatchCheck,
 ]
 
 # These find what a camera draws on its own frames, which no check may then count.

@@ -7,17 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from srmgap.checks.base import Finding
-from srmgap.checks.burnt_in.places import THICKEST, is_along_edge
+from srmgap.checks.burnt_in.places import is_stamp
 from srmgap.checks.grids import bounds, grown
 from srmgap.checks.over_time import CheckOverTime, Moment
 from srmgap.checks.persistence import Streak
-from srmgap.checks.regions import Region
 from srmgap.checks.still_region.life import CLEAR_LEAD, DEAD, MOST_STIR, Life
 from srmgap.checks.still_region.shapes import least_side, likeliest_box, likeliest_shape
-from srmgap.checks.thumbnails import block_means, block_side, counted_blocks
+from srmgap.checks.thumbnails import block_means, counted_blocks, region_of
 from srmgap.frames.arrays import Floats, Mask
 from srmgap.model.metadata import CheckSettings
-from srmgap.model.scoring import sigmoid
 
 STILL = "still-region"
 _SAMPLE_SECONDS = 0.195
@@ -35,7 +33,6 @@ _FREE_SHAPE = 0.08  # more of it must, if there are no straight sides to go by
 _OTHER_DEAD = 0.1  # of the detail elsewhere may be as dead, with no doubt cast
 _DOUBT = 2.0  # of the rim is discounted for each further share that is
 _OUTLINE_LEVELS = 12.0  # a step in brightness that shows a real thing's outline
-_TEXT_SHAPE = 2.5  # times as wide as high
 _STRAIGHT = 0.9  # of its box that a region at the frame's edge must fill, unlike a skyline
 _LOGITS = 20.0  # for a share that is higher by 1
 
@@ -78,14 +75,7 @@ class StillRegionCheck(CheckOverTime):
             self._streak = Streak()
         self._streak = self._streak.with_look(found.margin)
         evidence = _LOGITS * self._streak.margin(_LUCK)
-        (top, bottom), (left, right) = (
-            (span.start * block_side(moment), span.stop * block_side(moment) - 1)
-            for span in bounds(blocks)
-        )
-        corners = np.array([(left, top), (right, top), (right, bottom), (left, bottom)])
-        size = moment.frame.width, moment.frame.height
-        region = Region.around(corners, sigmoid(evidence), STILL, size)
-        return Finding(evidence, [region])
+        return Finding(evidence, [region_of(blocks, moment, evidence, STILL)])
 
 
 def _search(life: Life) -> _Found | None:
@@ -116,9 +106,7 @@ def _live_rim(life: Life, blocks: Mask) -> float:
     if stir > MOST_STIR:
         return -math.inf
     # The backing of a camera's name, or its logo, is as still as any forgery.
-    is_stamp = width > _TEXT_SHAPE * height or width <= THICKEST * min(blocks.shape)
-    box = columns.start, rows.start, columns.stop, rows.stop
-    if is_stamp and is_along_edge(box, *blocks.shape[::-1]):
+    if is_stamp((columns.start, rows.start, columns.stop, rows.stop), *blocks.shape[::-1]):
         return -math.inf
     at_edge = blocks[[0, -1]].any() or blocks[:, [0, -1]].any()
     if at_edge and blocks.sum() < _STRAIGHT * height * width:

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from srmgap.checks.grids import contrast
 from srmgap.frames.arrays import Floats, Mask
 
 _USUAL_SHARE = 0.75  # of a block's steps: the largest, as at a key frame, come to a still one too
@@ -43,13 +44,7 @@ class Life:
                 pair = steps[at], steps[at + 1]
                 steps[at], steps[at + 1] = np.minimum(*pair), np.maximum(*pair)
         picture = np.mean(samples, 0)
-        contrast = np.maximum(_contrast(picture), _contrast(picture.T).T)
-        change = np.mean(steps[:usual], 0) / (1 + contrast / _JITTER_CONTRAST)
+        detail = contrast(picture)
+        change = np.mean(steps[:usual], 0) / (1 + detail / _JITTER_CONTRAST)
         levels = np.log2(1 + change / _LEAST_CHANGE)
-        return cls(levels, picture, (contrast > _TEXTURED) & counted, counted)
-
-
-def _contrast(picture: Floats) -> Floats:
-    """The larger step to the block above or below."""
-    steps = np.abs(np.diff(picture, axis=0, prepend=picture[:1], append=picture[-1:]))
-    return np.asarray(np.maximum(steps[1:], steps[:-1]))
+        return cls(levels, picture, (detail > _TEXTURED) & counted, counted)
