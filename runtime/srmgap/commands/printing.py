@@ -91,6 +91,6 @@ def _line(record: Record) -> str:
     line = f"{place_of(record)}: {record['verdict']}"
     if record["checks"]:
         line += " (score {score:.3f}, threshold {threshold:.3f})".format(**record)
-    reasons, places = record.get("reasons", {}).values(), words.few(words.boxes(record["regions"]))
+    reasons, places = words.reasons(record), words.few(words.boxes(record["regions"]))
     aside = [f"set aside: {place}" for place in words.boxes(record.get("set_aside", []))]
     return "; ".join([line, *reasons, *places, *aside, *words.notes(record)])

@@ -32,7 +32,7 @@ class Table:
             "details": case.detail,
             "checks_fired": "; ".join(words.fired(record)),
             "regions": "; ".join(words.boxes(record.get("regions", []))),
-            "reasons": "; ".join(record.get("reasons", {}).values()),
+            "reasons": "; ".join(words.reasons(record)),
             "notes": "; ".join(words.notes(record)),
             "set_aside": "; ".join(words.boxes(record.get("set_aside", []))),
             "path": (record.get("file") or {}).get("path"),

@@ -20,7 +20,7 @@ def explanations(record: Record) -> Iterator[str]:
 
 
 def of_alarm(alarm: Record) -> list[str]:
-    said = [", ".join(alarm.get("checks", ())), *alarm.get("reasons", {}).values()]
+    said = [", ".join(alarm.get("checks", ())), *reasons(alarm)]
     return list(filter(None, [*said, *few(boxes(alarm.get("regions", []))), alarm.get("problem")]))
 
 
@@ -28,8 +28,13 @@ def few(places: list[str]) -> list[str]:
     return places[:3] + ([f"{len(places) - 3} more"] if places[3:] else [])
 
 
+def reasons(record: Record) -> list[str]:
+    """Like the notes, they lose any full stop, since they go into lists."""
+    return [reason.removesuffix(".") for reason in record.get("reasons", {}).values()]
+
+
 def notes(record: Record) -> list[str]:
-    return [note for some in record.get("notes", {}).values() for note in some]
+    return [note.removesuffix(".") for some in record.get("notes", {}).values() for note in some]
 
 
 def boxes(regions: list[Record]) -> list[str]:
