@@ -289,7 +289,8 @@ def main() -> None:
         clone(repository, listing["commits"][repository], args.clones)
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        sources = [decoded(*named, args.clones, scratch) for named in listing[args.part].items()]
+        named = listing[args.part].items()
+        sources = [decoded(name, source, args.clones, scratch) for name, source in named]
         for number, footage in enumerate(sources):
             donors = [other for other in sources if other is not footage]
             codec = "h265" if number % 3 == 1 else "h264"

@@ -55,7 +55,7 @@ def runs(line: Mask) -> Iterator[slice]:
 def joined_to(seed: Mask, mask: Mask) -> Mask:
     """The part of `mask` that can be reached from `seed`."""
     reached, count = seed & mask, -1
-    while count != (count := np.count_nonzero(reached)):
+    while count != (count := int(np.count_nonzero(reached))):
         for along, found in ((mask, reached), (mask.T, reached.T)):
             # Each run along a row has its own number, and is reached whole or not at all.
             starts = along.copy()

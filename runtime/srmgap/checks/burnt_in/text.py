@@ -128,7 +128,8 @@ def _binned(edges: Pixels) -> Floats:
     sums = np.zeros((rows, columns), np.float32)
     for first in range(_BIN_WIDTH):
         sums += pairs[:, first : columns * _BIN_WIDTH : _BIN_WIDTH]
-    return sums / np.float32(2 * (_CRISP - _FAINT) * _BIN_HEIGHT * _BIN_WIDTH)
+    sums /= 2 * (_CRISP - _FAINT) * _BIN_HEIGHT * _BIN_WIDTH
+    return sums
 
 
 def _strokes(corners: Floats, height: int) -> Floats:

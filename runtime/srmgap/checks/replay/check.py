@@ -132,7 +132,7 @@ class ReplayCheck(CheckOverTime):
 def _thumbnail(blocks: Floats) -> Floats:
     rows, columns, areas = _layout(*blocks.shape)
     sums = np.add.reduceat(np.add.reduceat(blocks, rows, 0)[:-1], columns, 1)
-    return np.asarray(sums / areas).ravel()
+    return np.asarray(sums / areas, np.float32).ravel()
 
 
 @functools.lru_cache(maxsize=8)
