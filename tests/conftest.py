@@ -14,7 +14,7 @@ from support.models import random_model
 from support.pictures import NETWORK_ALONE
 
 # Gigabytes that the `test` extra leaves to `dev`. A test that needs an absent one skips.
-LARGE_LIBRARIES = ("cuda", "matplotlib", "openvino", "ray", "torch", "triton")
+LARGE_LIBRARIES = ("cuda", "openvino", "ray", "torch", "triton")
 ABSENT = [name for name in LARGE_LIBRARIES if not importlib.util.find_spec(name)]
 
 
