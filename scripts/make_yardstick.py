@@ -155,6 +155,7 @@ def main() -> None:
     parser.add_argument("photos", type=Path, help="yardstick/, from gather_photos.py")
     parser.add_argument("output", type=Path)
     args = parser.parse_args()
+    subprocess.run(["convert", "rose:", "null:"], check=True)  # before GIMP's minutes are spent
     photos = sorted(args.photos.absolute().rglob("*.jpg"))
     donors = [path for path in photos if path.with_suffix(".outlines.json").exists()]
     with tempfile.TemporaryDirectory() as folder:

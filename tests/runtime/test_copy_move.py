@@ -5,8 +5,12 @@ from PIL import Image
 
 from srmgap import Detector
 from srmgap.checks.copy_move.keypoints import find_keypoints
+from srmgap.checks.copy_move.search import find_twins, look_alikes
+from srmgap.frames.frame import Frame
 from srmgap.frames.pictures import read_picture
-from support.pictures import COPY_MOVED, GENUINE
+from srmgap.model.file import Model
+from srmgap.model.scoring import logit
+from support.pictures import COPY_MOVED, GENUINE, jpeg
 
 SOURCE, COPY = (380, 290), (90, 90)  # centres
 
@@ -76,6 +80,23 @@ def test_it_holds_its_fire_on_tiles_and_text(matcher):
         assert not twins(matcher.predict(picture))
         seen = cv2.GaussianBlur(picture, (0, 0), 0.6) + rng.normal(0, 2, picture.shape)
         assert not twins(matcher.predict(seen.clip(0, 255).astype(np.uint8)))
+
+
+@pytest.mark.parametrize("channel", range(3))
+def test_a_twin_in_another_light_is_less_like_a_copy(channel):
+    def best(picture):
+        return max((found for found, _ in look_alikes(picture, None)), key=lambda f: f["area"])
+
+    def evidence(picture, **changes):
+        weights = Model.load().settings("copy_move").weights | changes
+        return logit(find_twins(Frame.of_picture(picture), None, weights)[0].score)
+
+    plain = jpeg(copied(angle=40) // 2 + 40, 95)
+    tinted = plain.copy()
+    tinted[:190, :190, channel] += 20
+    assert best(plain)["tint"] < np.log1p(2)
+    assert best(tinted)["tint"] == pytest.approx(np.log1p(20), abs=0.1)
+    assert evidence(tinted) < evidence(tinted, tint=0) - 1
 
 
 def test_an_ignored_twin_is_not_matched():

@@ -1,4 +1,5 @@
 import io
+import itertools
 
 import cv2
 import numpy as np
@@ -6,24 +7,10 @@ import pytest
 from PIL import Image
 
 from srmgap import Detector
-from srmgap.frames.pictures import read_picture
-from support.pictures import CAT, GENUINE, as_pil
+from support.pictures import CAT, COPY_MOVED, GENUINE, as_pil, jpeg, without_history
 
 CENTRE, RADIUS = (330, 200), 60
 CIRCLE = cv2.circle(np.zeros((400, 600), np.uint8), CENTRE, RADIUS, 1, -1) > 0
-
-
-def jpeg(pixels, quality):
-    content = io.BytesIO()
-    as_pil(pixels).save(content, "JPEG", quality=quality)
-    return np.array(Image.open(content))[..., ::-1].copy()
-
-
-def fresh(path, seed=0):
-    """A photo with no JPEG history, and nothing clipped."""
-    scene = cv2.resize(read_picture(path)[7:, 5:], (600, 400), interpolation=cv2.INTER_CUBIC)
-    grain = np.random.default_rng(seed).normal(0, 3, (400, 600, 1))
-    return (30 + 0.75 * scene + grain).astype(np.uint8)
 
 
 def pasted(host, donor):
@@ -50,28 +37,31 @@ def overlap(mask, truth):
 
 @pytest.mark.parametrize("last_save", [None, 100, 95, 90])
 def test_a_region_that_lacks_the_pictures_history(found, last_save):
-    forged = pasted(jpeg(fresh(GENUINE), 70), fresh(CAT))
+    forged = pasted(jpeg(without_history(GENUINE), 70), without_history(CAT))
     assert overlap(found(jpeg(forged, last_save) if last_save else forged), CIRCLE) > 0.7
 
 
 @pytest.mark.parametrize("last_save", [None, 95])
 @pytest.mark.parametrize("crop", [(3, 0), (5, 2)])
 def test_at_any_grid_origin(found, crop, last_save):
-    forged = pasted(jpeg(fresh(GENUINE), 70), fresh(CAT))[crop[0] :, crop[1] :]
+    forged = pasted(jpeg(without_history(GENUINE), 70), without_history(CAT))[crop[0] :, crop[1] :]
     mask = found(jpeg(forged, last_save) if last_save else forged)
     assert overlap(mask, CIRCLE[crop[0] :, crop[1] :]) > 0.7
 
 
 def test_a_region_with_a_history_of_its_own(found):
-    forged, truth = fresh(GENUINE), np.zeros((400, 600), bool)
-    forged[101:271, 203:393], truth[101:271, 203:393] = jpeg(fresh(CAT), 70)[96:266, 200:390], True
+    forged, truth = without_history(GENUINE), np.zeros((400, 600), bool)
+    forged[101:271, 203:393], truth[101:271, 203:393] = (
+        jpeg(without_history(CAT), 70)[96:266, 200:390],
+        True,
+    )
     assert overlap(found(forged), truth) > 0.7
 
 
 def test_regions_follow_an_edit_that_is_not_convex(found):
     hook = np.zeros((400, 600), bool)
     hook[80:320, 100:160] = hook[80:140, 100:400] = True
-    forged = np.where(hook[..., None], fresh(CAT), jpeg(fresh(GENUINE), 70))
+    forged = np.where(hook[..., None], without_history(CAT), jpeg(without_history(GENUINE), 70))
     assert overlap(found(forged), hook) > 0.75
 
 
@@ -103,7 +93,32 @@ INNOCENT = {
 @pytest.mark.parametrize("change", INNOCENT)
 def test_it_holds_its_fire(found, change):
     for path in (GENUINE, CAT):
-        assert not found(INNOCENT[change](jpeg(fresh(path), 70))).any()
+        assert not found(INNOCENT[change](jpeg(without_history(path), 70))).any()
+
+
+def gained(pixels, gain):
+    return (pixels * gain).round().clip(0, 255).astype(np.uint8)
+
+
+def vignetted(pixels):
+    y, x = np.ogrid[-1:1:400j, -1:1:600j]
+    return gained(pixels, 1 - 0.25 * (x * x + y * y)[..., None])
+
+
+def with_contrast(pixels):
+    level = pixels / 255
+    return gained(level * level * (3 - 2 * level), 255)
+
+
+@pytest.mark.parametrize("change", [vignetted, with_contrast])
+def test_a_change_to_the_whole_picture_is_no_edit(found, change):
+    for path, quality in itertools.product((GENUINE, CAT, COPY_MOVED), (60, 75, 85)):
+        assert not found(jpeg(change(jpeg(without_history(path), quality)), 97)).any()
+
+
+def test_an_edit_is_still_found_under_a_slight_change_to_the_whole_picture(found):
+    forged = pasted(jpeg(without_history(GENUINE), 60), without_history(CAT))
+    assert overlap(found(gained(forged, 0.93)), CIRCLE) > 0.6
 
 
 @pytest.mark.parametrize("kind", ["AVIF", "GIF"])
@@ -114,7 +129,7 @@ def test_a_genuine_photo_in_another_lossy_format(found, kind):
 
 
 def test_what_is_ignored_is_not_found():
-    forged = pasted(jpeg(fresh(GENUINE), 70), fresh(CAT))
+    forged = pasted(jpeg(without_history(GENUINE), 70), without_history(CAT))
     with Detector(ignore=CIRCLE, copy_move=False) as detector:
         assert detector.predict(forged).scores["jpeg_history"] < detector.threshold
 
@@ -124,3 +139,11 @@ def test_odd_shapes(found, shape):
     assert not found(
         jpeg(np.random.default_rng(0).integers(60, 200, (*shape, 3), np.uint8), 70)
     ).any()
+
+
+def test_a_palette_after_a_jpeg_is_not_allowed_a_jpegs_own_speckle():
+    """Were the JPEG taken for the last save, the palette's specks would pass for an edit."""
+    photo = np.array(Image.open(CAT).resize((430, 287)))[..., ::-1]
+    as_pil(jpeg(photo, 85)).save(content := io.BytesIO(), "GIF")
+    with Detector(copy_move=False) as detector:
+        assert detector.predict(content.getvalue()).scores["jpeg_history"] < 0.5

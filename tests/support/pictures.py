@@ -1,11 +1,13 @@
 """Pictures, videos and models to test with."""
 
+import io
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -58,6 +60,19 @@ def photo(height, width, seed=0):
 
 def as_pil(pixels):
     return Image.fromarray(np.ascontiguousarray(pixels[..., ::-1]))
+
+
+def jpeg(pixels, quality):
+    content = io.BytesIO()
+    as_pil(pixels).save(content, "JPEG", quality=quality)
+    return np.array(Image.open(content))[..., ::-1].copy()
+
+
+def without_history(path, seed=0):
+    """A photo with no JPEG history, and nothing clipped."""
+    scene = cv2.resize(read_picture(path)[7:, 5:], (600, 400), interpolation=cv2.INTER_CUBIC)
+    grain = np.random.default_rng(seed).normal(0, 3, (400, 600, 1))
+    return (30 + 0.75 * scene + grain).astype(np.uint8)
 
 
 def lands_on(box, target=SPLICE_BOX):

@@ -3,6 +3,8 @@
 from srmgap.checks.base import Check, Scored, Switchable
 from srmgap.checks.burnt_in.finder import BurntInFinder
 from srmgap.checks.copy_move.check import CopyMoveCheck
+from srmgap.checks.date_stamp.finder import DateStampFinder
+from srmgap.checks.declared.check import DeclaredCheck
 from srmgap.checks.jpeg_history.check import JpegHistoryCheck
 from srmgap.checks.network import NetworkCheck
 from srmgap.checks.over_time import AsideFinder, CheckOverTime
@@ -14,6 +16,7 @@ from srmgap.checks.sudden_patch.check import SuddenPatchCheck
 SLOWER_CHECKS: list[type[Check]] = [
     CopyMoveCheck,
     JpegHistoryCheck,
+    DeclaredCheck,
 ]
 
 # These see every frame of a video, and remember earlier ones.
@@ -26,6 +29,7 @@ CHECKS_OVER_TIME: list[type[CheckOverTime]] = [
 # These find what a camera draws on its own frames, which no check may then count.
 ASIDE_FINDERS: list[type[AsideFinder]] = [
     BurntInFinder,
+    DateStampFinder,
 ]
 
 
