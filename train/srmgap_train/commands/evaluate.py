@@ -9,7 +9,7 @@ from srmgap.commands import arguments, overwriting
 from srmgap.commands.terminal import complain, say, say_json, table
 from srmgap.errors import InputError, require
 from srmgap.model import seen
-from srmgap.model.file import SHIPPED_MODELS, Model
+from srmgap.model.file import Model
 from srmgap.system.files import write_atomically
 from srmgap.verdict import page
 from srmgap_train.data.datasets import Sample, describe, read_datasets
@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="pictures and videos in authentic/, tampered/ and masks/; a published set; or genuine",
     )  # fmt: skip
     parser.add_argument_group("models").add_argument(
-        "--model", type=_model, action="append", dest="models", metavar="MODEL",
+        "--model", type=arguments.model, action="append", dest="models", metavar="MODEL",
         help=f"an ONNX file from srmgap, `camera` or `{_DEFAULT}`. Give it again to "
         "compare others with the first",
     )  # fmt: skip
@@ -95,10 +95,6 @@ def run(args: argparse.Namespace) -> int:
         title = f"srmgap evaluation of {summaries[0]['data']}"
         write_atomically(args.report, page.document(title, parts))
     return int(any(trial.problems.unreadable for trial in trials))
-
-
-def _model(text: str) -> Path | str:
-    return text if text in SHIPPED_MODELS else Path(text)
 
 
 def _measure(
