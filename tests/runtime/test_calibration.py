@@ -20,6 +20,7 @@ from srmgap.model.file import Model
 from srmgap.model.metadata import CheckSettings
 from srmgap.model.scoring import logit
 from srmgap.sources.pictures import file_hash
+from support.datasets import crops
 from support.pictures import CAT, GENUINE, ROOT, SPLICED, write_video
 
 CHECKS = ("network", "copy_move", "jpeg_history")
@@ -50,20 +51,6 @@ def true_rate(fit, centre=0.0):
     """For evidence that is `centre` plus an exponential variable of mean 0.6."""
     over = (math.exp(min(0, centre - logit(t)) / 0.6) for t in fit.thresholds.values())
     return 1 - math.prod(1 - share for share in over)
-
-
-def crops(folder, count):
-    """Up to 32 small pictures that do not look alike."""
-    Path(folder).mkdir()
-    photos = [
-        cv2.resize(read_picture(p), (192, 128), None, 0, 0, cv2.INTER_AREA) for p in (GENUINE, CAT)
-    ]
-    halves = [photo[:, side] for photo in photos for side in (np.s_[:112], np.s_[80:])]
-    views = [
-        np.rot90(half[::flip], turn) for flip in (1, -1) for turn in range(4) for half in halves
-    ]
-    for number, view in enumerate(views[:count]):
-        cv2.imwrite(f"{folder}/{number:02}.png", view)
 
 
 def noisy(picture, count):
@@ -134,7 +121,7 @@ def test_clips_raise_the_threshold_from_encoded_pictures_and_enough_of_them_repl
     encoded = listed([[2.0]] * 100, CHECKS[:1])
     for evidence, count, expected in [(1, 5, 2), (3, 5, 3), (1, 100, 1)]:
         clips = listed([[evidence]] * count, CHECKS[:1])
-        network = calibrate(Samples([], clips, encoded), strict, 0.02).new_checks["network"]
+        network = calibrate(Samples([], clips, encoded), strict, 0.02).checks["network"]
         assert logit(network.frame_threshold) == pytest.approx(expected + 0.05)
         assert network.threshold == strict.settings("network").threshold
 

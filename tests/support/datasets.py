@@ -31,6 +31,20 @@ def forged(number):
     return picture, mask
 
 
+def crops(folder, count):
+    """Up to 32 small pictures that do not look alike."""
+    Path(folder).mkdir()
+    photos = [
+        cv2.resize(read_picture(p), (192, 128), None, 0, 0, cv2.INTER_AREA) for p in (GENUINE, CAT)
+    ]
+    halves = [photo[:, side] for photo in photos for side in (np.s_[:112], np.s_[80:])]
+    views = [
+        np.rot90(half[::flip], turn) for flip in (1, -1) for turn in range(4) for half in halves
+    ]
+    for number, view in enumerate(views[:count]):
+        cv2.imwrite(f"{folder}/{number:02}.png", view)
+
+
 def plain(root, count=6, masks=True, forgeries=True):
     for number in range(count):
         write(f"{root}/authentic/{number}.png", genuine(number))

@@ -1,5 +1,7 @@
+import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +13,7 @@ import torch
 
 from srmgap import ModelError
 from srmgap.frames.pictures import read_picture
+from srmgap.model import seen
 from srmgap.model.file import SHIPPED_CHECKPOINT, Model
 from srmgap_train.data import loading
 from srmgap_train.data.datasets import read_dataset
@@ -23,7 +26,7 @@ from srmgap_train.training.matcher import logistic_fit
 from srmgap_train.training.run import Run
 from srmgap_train.training.trainer import Trainer
 from support import datasets
-from support.pictures import CAT, GENUINE, SPLICED
+from support.pictures import CAT, GENUINE, ROOT, SPLICED
 
 QUICK = ("--batch", 4, "--threads", 1, "--workers", 0, "--device", "cpu")
 
@@ -57,19 +60,21 @@ def test_the_objective_suits_the_data(srmgap, layout, options, is_by_cell):
     assert (Model.load("runs/train/model.onnx").metadata.scoring.peaks is not None) == is_by_cell
 
 
-def test_a_resumed_run_ends_where_an_unbroken_one_does(srmgap, monkeypatch):
+def test_a_run_saved_on_ctrl_c_and_resumed_ends_where_an_unbroken_one_does(srmgap, monkeypatch):
     data, options = datasets.plain("data", forgeries=False), ("--check-every", 2, *QUICK)
     srmgap("train", data, "-o", "whole", "--steps", 6, *options)
     learn = Trainer._learn
 
-    def killed(trainer, *batch):
-        if trainer.step == 3:
-            raise KeyboardInterrupt
+    def interrupted(trainer, *batch):
+        if trainer.step == 2:  # in the middle of the third step
+            trainer.network.register_forward_hook(lambda *_: signal.raise_signal(signal.SIGINT))
         return learn(trainer, *batch)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Trainer, "_learn", killed)
+        patch.setattr(Trainer, "_learn", interrupted)
         assert srmgap("train", data, "-o", "broken", "--steps", 6, *options).status == 130
+    assert Checkpoint.load(Path("broken/checkpoint.pt")).progress["trainer"]["step"] == 3
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert srmgap("train", data, "-o", "broken", "--resume", *options).status == 0
     assert (
         len({Model.load(f"{run}/model.onnx").metadata.weights_id for run in ("whole", "broken")})
@@ -101,7 +106,7 @@ def test_two_processes_under_torchrun_learn_what_one_does(srmgap):
     output = subprocess.check_output(
         command, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, timeout=200
     )
-    assert output.count(b"wrote") == 1
+    assert output.count(b"model.onnx") == output.count(b"found") == 1
     srmgap(*arguments, "-o", "one")
     start, one, two = (
         Model.load(p).weights.layers[5][0] for p in (None, "one/model.onnx", "two/model.onnx")
@@ -177,6 +182,7 @@ def test_resuming_keeps_the_calibration_asked_for_and_leaves_a_finished_run_alon
         "samples": 5,
         "independent": 5,
     }
+    assert finished.metadata.provenance["frame_calibration"]["encoded"] == 5
     shutil.rmtree(own)
     assert "nothing was changed" in srmgap("train", data, "--resume", *QUICK).out
     assert Model.load("runs/train/model.onnx").sha256 == finished.sha256
@@ -236,3 +242,54 @@ def test_the_logistic_fit_recovers_known_weights():
     features, truth = np.c_[np.ones(20_000), rng.normal(size=(20_000, 2))], np.array([-1, 2, 0.5])
     labels = rng.random(20_000) < 1 / (1 + np.exp(-features @ truth))
     np.testing.assert_allclose(logistic_fit(features, labels), truth, atol=0.1)
+
+
+def test_a_run_on_two_folders_keeps_its_best_weights_and_lists_its_files(srmgap, monkeypatch):
+    first, assess = datasets.plain("first", 4), Trainer.assess
+    for number in range(4, 7):
+        datasets.write(f"second/{number}.png", datasets.genuine(number))
+
+    def best_at_step_two(trainer, patches):
+        return abs(trainer.step - 2), assess(trainer, patches)[1]
+
+    monkeypatch.setattr(Trainer, "assess", best_at_step_two)
+    options = ["--fine-tune", "--steps", 3, "--check-every", 1, "-o", "run", *QUICK]
+    printed = srmgap("train", first, "second", *options).out
+    assert "found 7 genuine and 4 forged pictures, 4 with a mask" in printed
+    best, last = (Model.load(f"run/{name}.onnx").metadata for name in ("best", "model"))
+    assert (best.provenance["step"], last.provenance["step"]) == (2, 3)
+    assert best.weights_id != last.weights_id and "calibration" in best.provenance
+    assert Checkpoint.load(Path("run/best.pt")).model().metadata == best
+
+    split = json.loads(Path("run/split.json").read_text())
+    assert len({*split["trained"], *split["held_out"]}) == 11
+    assert split["calibrated"] == [path for path in split["held_out"] if "tampered" not in path]
+    options = ["--model", "run/model.onnx", "--no-copy-move", "--json"]
+    (summary,) = srmgap("evaluate", first, "second", "--held-out", *options).records
+    judged = {os.path.abspath(verdict["name"]) for verdict in summary["verdicts"]["original"]}
+    assert judged == set(split["held_out"])
+    assert seen.marks(last.provenance, seen.TRAINED) >= seen.marks(
+        Model.load().metadata.provenance, seen.TRAINED
+    )
+
+
+def test_fine_tuning_on_few_photos_ends_with_the_thresholds_that_calibrate_gives(srmgap, model):
+    datasets.crops("own", 16)
+    assert srmgap("calibrate", "own", "--rate", 0.25).status == 0
+    assert srmgap("train", "own", "--fine-tune", "--steps", 1, "--rate", 0.25, *QUICK).status == 0
+    calibrated, tuned = Model.load("calibrated.onnx"), Model.load("runs/train/model.onnx")
+    assert tuned.settings("jpeg_history") == calibrated.settings("jpeg_history")
+    assert tuned.settings("copy_move").threshold < 0.95 < model.settings("copy_move").threshold
+    for is_picture in (True, False):  # the network has seen those photos
+        before, after = (m.settings("network").threshold_for(is_picture) for m in (model, tuned))
+        assert after >= before
+
+
+def test_a_run_of_format_2_resumes(srmgap):
+    Path("run").mkdir()
+    shutil.copy(ROOT / "tests" / "frozen" / "format-2" / "checkpoint.pt", "run")
+    datasets.crops("own", 24)
+    for path in Path("own").iterdir():  # the names that it began with
+        path.rename(f"own/{int(path.stem)}.png")
+    assert srmgap("train", "own", "--resume", "-o", "run", *QUICK).status == 0
+    assert Model.load("run/model.onnx").metadata.provenance["calibration"]["rate"] == 0.2

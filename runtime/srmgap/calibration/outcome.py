@@ -26,18 +26,12 @@ _NAMED = 5
 class Calibration:
     """A model's new `checks` and `provenance`, and the fits that gave them."""
 
-    new_checks: dict[str, CheckSettings]
-    new_provenance: Fields
+    checks: dict[str, CheckSettings]
+    provenance: Fields
     samples: Samples
     pictures: Fit | None
     encoded: Fit | None
     clips: Fit | None
-
-    def checks(self, model: Model) -> dict[str, CheckSettings]:
-        return self.new_checks
-
-    def provenance(self) -> Fields:
-        return dict(self.new_provenance.get(_FOR_PICTURES, {}))
 
     def report(self) -> Iterator[str]:
         for name, why in self.samples.disproved.items():
@@ -52,9 +46,9 @@ class Calibration:
         for noun, fit in fits.items():
             yield from fit.report(noun) if fit else ()
         if not (self.encoded or self.clips):
-            threshold = self.new_checks[NETWORK].threshold_for(is_picture=False)
+            threshold = self.checks[NETWORK].threshold_for(is_picture=False)
             yield f"the network's threshold for frames was not fitted here, and is {threshold:.4f}"
-        elif _FOR_FRAMES not in self.new_provenance:
+        elif _FOR_FRAMES not in self.provenance:
             yield "frames may be held to too high a threshold: add more genuine pictures or clips"
         yield from self.samples.hot_spots.hints()
 

@@ -5,7 +5,7 @@ import zlib
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeGuard
+from typing import TypeGuard
 
 import cv2
 import numpy as np
@@ -49,13 +49,6 @@ class Samples:
     disproved: dict[str, str] = field(default_factory=dict)  # by name: why it cannot be genuine
     hot_spots: HotSpots = field(default_factory=HotSpots)
 
-    model: Any = None
-
-    def refuse_forgeries(self, rate: float) -> None:
-        from srmgap.calibration.outcome import refuse_forgeries
-
-        refuse_forgeries(self, self.model, rate)
-
     @classmethod
     def of(
         cls, events: Iterable[object], detector: Detector, encode: bool, independent: bool = False
@@ -81,7 +74,6 @@ class Samples:
                 collector.frame(event)
         if not (collector.samples.pictures or collector.samples.clips):
             raise InputError("nothing to calibrate on: no picture or clip could be judged")
-        collector.samples.model = detector.model
         return collector.samples
 
 

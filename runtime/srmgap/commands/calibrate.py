@@ -27,7 +27,6 @@ from srmgap.verdict.result import Result
 
 _DEFAULT_OUTPUT = Path("calibrated.onnx")
 RATE_HELP = f"the false-alarm rate over all checks (default: {DEFAULT_RATE})"
-FORCE_HELP = "go on even though many of the genuine pictures look forged"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -87,7 +86,7 @@ def calibrated(args: argparse.Namespace) -> Model:
     outcome = calibrate(samples, model, args.rate, args.encoded_rate, keep_outliers=args.force)
     for line in outcome.report():
         say(line)
-    return model.with_metadata(checks=outcome.new_checks, provenance=outcome.new_provenance)
+    return model.with_metadata(checks=outcome.checks, provenance=outcome.provenance)
 
 
 def sample(

@@ -10,7 +10,7 @@ import numpy as np
 from srmgap.frames.arrays import Pixels
 from srmgap.frames.frame import Frame
 
-_X265 = "min-cu-size=8:sao=1:pools=none:frame-threads=1:log-level=none"
+_X265 = "sao=1:pools=none:frame-threads=1:log-level=none"
 # By the decoder's name: the encoder and its options. Both hurry, as a camera's must.
 _ENCODERS = {
     "h264": ("libx264", {"preset": "veryfast"}),

@@ -5,9 +5,10 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from srmgap.commands import arguments, calibrate
+from srmgap.commands import arguments, calibrate, overwriting
 from srmgap.commands.terminal import complain, say
 from srmgap.errors import InputError, UsageError
+from srmgap.model import seen
 from srmgap.model.file import checkpoint_path
 from srmgap.sources.discovery import Found, find
 from srmgap_train.commands.options import add_machine_options, require_training
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from srmgap_train.networks.checkpoint import Checkpoint
     from srmgap_train.training.trainer import Settings
 
+_OUTPUT = Path("runs/train")
 _RATES = {"soap": 0.005, "adam": 0.001}
 _VIDEO_SHARE = 0.4
 _LEAST_MATCHER_PHOTOS = 50  # a small folder's are used again
@@ -24,9 +26,10 @@ _LEAST_MATCHER_PHOTOS = 50  # a small folder's are used again
 def configure(parser: argparse.ArgumentParser) -> None:
     add, positive = parser.add_argument, arguments.positive
     add(
-        "data", type=Path, help="authentic/, tampered/ and optional masks/; or genuine photos alone"
-    )
-    add("-o", "--output", type=Path, default=Path("runs/train"), help="(default: runs/train)")
+        "data", type=Path, nargs="+",
+        help="authentic/, tampered/ and optional masks/; or genuine photos and clips alone",
+    )  # fmt: skip
+    add("-o", "--output", type=overwriting.output, default=_OUTPUT, help=f"(default: {_OUTPUT})")
     add("--resume", action="store_true", help="go on with the run in --output, as it began")
     add(
         "--fine-tune", nargs="?", const="default", type=checkpoint_path, metavar="CHECKPOINT",
@@ -51,20 +54,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="learn from each patch this often, mirrored; 4 suits a GPU (default: 1)",
     )  # fmt: skip
     add("--check-every", type=positive, default=250, metavar="STEPS", help="validate and save")
-    add("--calibrate-on", metavar="FOLDER", help="genuine pictures (default: those held out)")
+    add(
+        "--calibrate-on", action="append", metavar="FOLDER",
+        help="genuine pictures and clips; may be given again (default: those held out)",
+    )  # fmt: skip
     add("--rate", type=arguments.fraction, help=calibrate.RATE_HELP)
     add(
         "--fit-matcher", type=arguments.natural, nargs="?", const=1000, metavar="PHOTOS",
         help="also refit the copy-move matcher's weights (default: on 1000 photos)",
     )  # fmt: skip
-    add("--force", action="store_true", help=calibrate.FORCE_HELP)
+    add("--force", action="store_true", help="go on though many genuine pictures look forged")
     add_machine_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     require_training("train")
+    from srmgap_train.data.datasets import describe
+    from srmgap_train.training.data import Data
+    from srmgap_train.training.ending import Ending
     from srmgap_train.training.machine import machine
-    from srmgap_train.training.run import CHECKPOINT, MODEL, Data, Ending, Run
+    from srmgap_train.training.run import BEST_CHECKPOINT, BEST_MODEL, CHECKPOINT, MODEL, Run
     from srmgap_train.training.trainer import Settings
 
     if args.resume:
@@ -72,21 +81,25 @@ def run(args: argparse.Namespace) -> int:
         settings = Settings(**start.provenance["settings"])
         data = Data.read(args.data, settings.seed)
     else:
-        if any((args.output / name).exists() for name in (CHECKPOINT, MODEL)):
+        outputs = CHECKPOINT, MODEL, BEST_CHECKPOINT, BEST_MODEL
+        if any((args.output / name).exists() for name in outputs):
             raise UsageError(f"{args.output} holds a run: pass --resume, or another --output")
         start, data = _first_weights(args), Data.read(args.data, args.seed)
         settings = _settings(args, data.choose_objective(args.objective))
     asked = _ending_asked_for(args)
-    if "calibration" in start.provenance and (args.output / MODEL).exists() and not asked:
+    is_trained = start.progress and start.progress["trainer"]["step"] == settings.steps
+    if is_trained and (args.output / MODEL).exists() and not asked:
         say(f"{args.output} holds a finished run; nothing was changed")
         return 0
+    if os.environ.get("RANK", "0") == "0":
+        say(f"{describe(data.training + data.validation)}; {len(data.validation)} are held out")
     ending = Ending(**_saved_ending(start) | asked)
     if 0 < ending.fit_matcher < _LEAST_MATCHER_PHOTOS:
         raise UsageError(f"--fit-matcher needs {_LEAST_MATCHER_PHOTOS} photos or more")
-    if ending.calibrate_on:
-        _check_calibration_source(ending.calibrate_on, args.force)
+    for source in ending.calibrate_on:
+        _check_calibration_source(source, args.force)
     if not args.force and (args.calibrate_on or not args.resume):
-        data.refuse_forgeries(ending, args.threads)
+        ending.screen(data, args.threads)
     with machine(args.device, args.threads, args.workers) as here:
         training = Run(args.output, data, start, settings, ending, here)
         try:
@@ -107,13 +120,15 @@ def _share(text: str) -> float:
 
 
 def _ending_asked_for(args: argparse.Namespace) -> dict[str, Any]:
-    folder = args.calibrate_on and os.path.abspath(args.calibrate_on)
-    asked = {"calibrate_on": folder, "rate": args.rate, "fit_matcher": args.fit_matcher}
+    folders = args.calibrate_on and list(map(os.path.abspath, args.calibrate_on))
+    asked = {"calibrate_on": folders, "rate": args.rate, "fit_matcher": args.fit_matcher}
     return {name: value for name, value in asked.items() if value is not None}
 
 
 def _saved_ending(start: "Checkpoint") -> dict[str, Any]:
-    return dict((start.progress or {}).get("ending", {}))
+    saved = dict((start.progress or {}).get("ending", {}))
+    folders = saved.get("calibrate_on") or []  # format 2 held one folder, or None
+    return saved | {"calibrate_on": [folders] if isinstance(folders, str) else folders}
 
 
 def _check_calibration_source(source: str, force: bool) -> None:
@@ -143,7 +158,8 @@ def _first_weights(args: argparse.Namespace) -> "Checkpoint":
     if args.fine_tune:
         parent = Checkpoint.load(args.fine_tune)
         parent.progress = None
-        parent.provenance = {"fine_tuned_from": parent.network().fold().identity()}
+        identity = parent.network().fold().identity()
+        parent.provenance = {"fine_tuned_from": identity} | seen.inherited(parent.provenance)
         return parent.on_luma() if args.gray else parent
     torch.manual_seed(args.seed)
     architecture = Architecture(gray=args.gray, luma=args.gray)

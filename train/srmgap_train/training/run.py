@@ -1,9 +1,7 @@
-"""One run of `srmgap train`: its data, its folder of outputs, and its calibration."""
+"""One run of `srmgap train`, and its folder of outputs."""
 
 import dataclasses
-import hashlib
-import logging
-from dataclasses import dataclass
+import os
 from pathlib import Path
 
 import msgspec
@@ -12,18 +10,18 @@ import torch
 from torch.utils.data import Dataset
 
 import srmgap
-from srmgap import calibration
-from srmgap.commands import calibrate
-from srmgap.commands.arguments import tuned_detector
 from srmgap.commands.terminal import say
 from srmgap.errors import InputError, UsageError
-from srmgap.sources import discovery
+from srmgap.model.metadata import CheckSettings
+from srmgap.model.seen import CALIBRATED
 from srmgap.system.files import write_json
 from srmgap_train.data import loading
-from srmgap_train.data.datasets import Sample, read_dataset, split
 from srmgap_train.data.patches import LabelledPatches, LumaPatches, Patch, SynthesisedPatches
 from srmgap_train.evaluation import metrics
 from srmgap_train.networks.checkpoint import Checkpoint
+from srmgap_train.training.data import Data
+from srmgap_train.training.ending import Ending
+from srmgap_train.training.interrupting import stopping_between_steps
 from srmgap_train.training.machine import Machine
 from srmgap_train.training.matcher import fit_matcher
 from srmgap_train.training.objectives import SCORINGS
@@ -31,67 +29,8 @@ from srmgap_train.training.plots import save_curves
 from srmgap_train.training.trainer import Settings, Trainer
 
 CHECKPOINT, MODEL = "checkpoint.pt", "model.onnx"
-_FOLDS = 10  # one is held out
-_VALIDATION_PATCHES, _SCREENED = 768, 100
-_log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Data:
-    """A data set, split. The fingerprint tells whether a resumed run has the same one."""
-
-    training: list[Sample]
-    validation: list[Sample]
-    fingerprint: str
-
-    @classmethod
-    def read(cls, root: Path, seed: int) -> "Data":
-        samples = read_dataset(root)
-        forged = sum(sample.tampered for sample in samples)
-        if len(samples) - forged < 2 or forged == 1:
-            raise InputError(f"{root}: each class needs two pictures or more, one to validate on")
-        held_out, *rest = split(samples, _FOLDS, seed)
-        training = [sample for fold in rest for sample in fold]
-        if {s.tampered for s in training} != {s.tampered for s in held_out}:
-            raise InputError(f"{root}: too few different source photos to validate on")
-        names = "\n".join(sample.path.relative_to(root).as_posix() for sample in samples)
-        return cls(training, held_out, hashlib.sha256(names.encode(errors="replace")).hexdigest())
-
-    def to_calibrate_on(self, ending: "Ending") -> list[str | Path]:
-        if ending.calibrate_on:
-            return [ending.calibrate_on]
-        return [sample.path for sample in self.validation if not sample.tampered]
-
-    def refuse_forgeries(self, ending: "Ending", threads: int | None) -> None:
-        """Have the shipped model look over some of what is said to be genuine, before any work."""
-        groups = [[s.path for s in self.training + self.validation if not s.tampered]]
-        if ending.calibrate_on:
-            found = discovery.find(ending.calibrate_on)
-            groups.append([item.path for item in found if isinstance(item, discovery.Found)])
-        with tuned_detector({"threads": threads}) as detector:
-            for paths in groups:
-                some = paths[:: 1 + len(paths) // _SCREENED]
-                calibrate.sample(detector, some, max_frames=_SCREENED).refuse_forgeries(ending.rate)
-
-    def choose_objective(self, wanted: str | None) -> str:
-        forged = [sample for sample in self.training + self.validation if sample.tampered]
-        unmasked = [sample for sample in forged if sample.mask is None]
-        if forged and len(unmasked) == len(forged):
-            if wanted == "cells":
-                raise UsageError("--objective cells needs masks/ for the tampered pictures")
-            return "patch"
-        for sample in unmasked:
-            _log.warning("%s has no mask; it is labelled as a whole", sample.path)
-        return wanted or "cells"
-
-
-@dataclass(frozen=True)
-class Ending:
-    """How a run is finished. It is saved with the run, so that a resumed one ends the same way."""
-
-    calibrate_on: str | None = None  # None: the held-out genuine pictures
-    rate: float = calibration.DEFAULT_RATE
-    fit_matcher: int = 0  # on this many photos
+BEST_CHECKPOINT, BEST_MODEL = "best.pt", "best.onnx"  # by the loss on the held-out patches
+_VALIDATION_PATCHES = 768
 
 
 class Run:
@@ -115,6 +54,7 @@ class Run:
                 raise UsageError("the pictures are not those that this run began with")
             self._trainer.restore(start.progress["trainer"])
             self._history = start.progress["history"]
+        self._provenance = data.noted_in(start.provenance) if machine.rank == 0 else {}
 
     def train(self, check_every: int) -> None:
         trainer, data = self._trainer, self._data
@@ -132,33 +72,67 @@ class Run:
         self._validation = [held_out[index] for index in range(count if leads else 0)]
         if leads and not self._history:
             self._validate({})
-        for loss in trainer.train(self._patches(seen, settings.seed), check_every):
-            if leads:
-                self._validate({"training_loss": loss})
-                self._checkpoint().save(self._folder / CHECKPOINT)
-                write_json(self._folder / "history.json", self._history)
-                save_curves(self._history, self._folder / "curves.png")
+        if leads:
+            self._write_split({})
+        with stopping_between_steps(trainer.network, self._save if leads else lambda: None):
+            for loss in trainer.train(self._patches(seen, settings.seed), check_every):
+                if leads:
+                    self._validate({"training_loss": loss})
+                    self._save_if_best()
+                    self._save()
+                    write_json(self._folder / "history.json", self._history)
+                    save_curves(self._history, self._folder / "curves.png")
 
     def finish(self, threads: int | None) -> None:
-        """Calibrate on pictures that were not trained on, and write the model."""
+        """Calibrate the best weights and the last, and write a model of each."""
         before, after = (self._history[end]["validation_auc"] for end in (0, -1))
         say(f"validation AUC on patches: {before:.3f} before, {after:.3f} after")
-        checkpoint, ending = self._checkpoint(), self._ending
-        if ending.fit_matcher:
+        fitted, folder = {}, self._folder
+        if photos := self._ending.fit_matcher:
             genuine = [sample for sample in self._data.training if not sample.tampered]
-            fitted = fit_matcher(genuine, ending.fit_matcher, self._trainer.settings.seed, threads)
-            checkpoint.checks = checkpoint.checks | fitted
-        model = checkpoint.model()
-        with tuned_detector({"model": model, "threads": threads}) as detector:
-            samples = calibrate.sample(detector, self._data.to_calibrate_on(ending))
-        outcome = calibration.calibrate(samples, model, ending.rate)
+            fitted = fit_matcher(genuine, photos, self._trainer.settings.seed, threads)
+        last = self._calibrated(self._checkpoint(), fitted, threads)
+        if (folder / BEST_CHECKPOINT).exists():
+            best = Checkpoint.load(folder / BEST_CHECKPOINT)
+            if best.provenance["step"] == self._trainer.step:
+                best = msgspec.structs.replace(last, progress=None)
+            else:
+                say(f"the validation loss was lowest at step {best.provenance['step']}")
+                best = self._calibrated(best, fitted, threads)
+            best.model().save(folder / BEST_MODEL)
+            best.save(folder / BEST_CHECKPOINT)
+            say(f"wrote {folder / BEST_MODEL}")
+        last.save(folder / CHECKPOINT)
+        last.model().save(folder / MODEL)  # which marks the run as finished
+        say(f"wrote {folder / MODEL}")
+
+    def _calibrated(
+        self, checkpoint: Checkpoint, fitted: dict[str, CheckSettings], threads: int | None
+    ) -> Checkpoint:
+        checkpoint.checks = checkpoint.checks | fitted
+        outcome = self._ending.calibration(checkpoint.model(), self._data, threads)
         for line in outcome.report():
             say(line)
-        checkpoint.checks = outcome.checks(model)
-        checkpoint.provenance["calibration"] = outcome.provenance()
-        checkpoint.model().save(self._folder / MODEL)
-        checkpoint.save(self._folder / CHECKPOINT)
-        say(f"wrote {self._folder / MODEL}")
+        used = outcome.samples.pictures + outcome.samples.clips
+        self._write_split({CALIBRATED: [os.path.abspath(sample.name) for sample in used]})
+        checkpoint.checks, checkpoint.provenance = outcome.checks, outcome.provenance
+        return checkpoint
+
+    def _write_split(self, more: dict[str, list[str]]) -> None:
+        paths = {
+            use: [os.path.abspath(sample.path) for sample in samples]
+            for use, samples in self._data.by_use().items()
+        }
+        write_json(self._folder / "split.json", paths | more)
+
+    def _save(self) -> None:
+        self._checkpoint().save(self._folder / CHECKPOINT)
+
+    def _save_if_best(self) -> None:
+        losses = [entry["validation_loss"] for entry in self._history if entry["step"]]
+        if losses[-1] == min(losses):
+            best = msgspec.structs.replace(self._checkpoint(), progress=None)
+            best.save(self._folder / BEST_CHECKPOINT)
 
     def _patches(self, items: list[loading.Loaded], seed: int) -> Dataset[Patch]:
         settings = self._trainer.settings
@@ -181,10 +155,11 @@ class Run:
 
     def _checkpoint(self) -> Checkpoint:
         trainer = self._trainer
-        provenance = self._start.provenance | {
+        provenance = self._provenance | {
             "srmgap": srmgap.__version__,
             "torch": str(torch.__version__),
             "pictures": len(self._data.training),
+            "step": trainer.step,
             "settings": dataclasses.asdict(trainer.settings),
         }
         progress = {
