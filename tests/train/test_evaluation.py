@@ -83,7 +83,7 @@ def test_the_shipped_model_on_columbia(srmgap):
     (summary,) = srmgap("evaluate", shared("columbia-colour"), "--json", "--no-copy-move").records
     figures = summary["conditions"]["original"]["all"]
     assert (figures["genuine"], figures["forged"]) == (21, 20)
-    assert figures["auc"] >= 0.95 and figures["pixel_f1"] > 0.3
+    assert figures["auc"] >= 0.95 and figures["pixel_f1"] > 0.4
 
 
 def test_detection_at_a_false_alarm_rate():

@@ -13,6 +13,7 @@ from srmgap.frames.frame import Frame
 from srmgap.limits import MIN_SIDE
 from srmgap_train.data.synthesis import processing
 from srmgap_train.data.synthesis.processing import Picture
+from srmgap_train.evaluation.adjustments import ADJUSTMENTS
 
 ORIGINAL = "original"
 _QUANTISER = 26
@@ -76,4 +77,5 @@ CONDITIONS: dict[str, Callable[[Picture], Picture | Frame]] = {
     "h265-frame": lambda picture: last_frame([picture], "hevc", _QUANTISER),
     "avif": lambda picture: saved_as(picture, "AVIF"),
     "gif": lambda picture: saved_as(picture, "GIF"),
+    **ADJUSTMENTS,
 }
