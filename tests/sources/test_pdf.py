@@ -208,6 +208,16 @@ def test_attachments_are_judged_by_name_or_said_to_be_unread(document, detector)
     ]
 
 
+def test_a_manifest_is_no_attachment_to_judge_and_speaks_for_every_picture(document):
+    from srmgap.frames.pdf.document import read_pages
+
+    document.page()
+    document.pdf.attachments["manifest"] = b"\0\0\0\x20jumb"
+    document.pdf.attachments["manifest"].obj.AFRelationship = Name.C2PA_Manifest
+    (page,) = read_pages(content := Path(document.saved()).read_bytes())
+    assert page.content == content
+
+
 def in_pieces(document, pixels, rows, columns, order=1, place="0.731 0 0 0.731 9 9 cm "):
     steps, pieces = [], {}
     for top in range(0, len(pixels), rows):

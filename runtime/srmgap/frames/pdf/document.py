@@ -85,8 +85,7 @@ def _pages(source: Path | bytes, depth: int) -> Generator[Page, None, None]:
                     editor=editor, content=signed or page.content,
                 )  # fmt: skip
         for file in structure.attachments:
-            if not file.is_manifest:
-                yield from _attached(file, depth)
+            yield from _attached(file, depth)
 
 
 def _survey(document: Any, structure: Structure) -> list[tuple[list[int], int]]:
@@ -182,6 +181,6 @@ def _attached(file: Attachment, depth: int) -> Iterator[Page]:
                 yield page._replace(attachment="/".join(filter(None, (file.name, page.attachment))))
     except (InputError, MissingExtraError) as error:
         head = (content or b"")[: kinds.HEAD_BYTES]
-        is_text = isinstance(error, kinds.NotMediaError) and b"\0" not in head
-        if not is_text:  # such as an invoice's XML
+        is_data = file.is_manifest or b"\0" not in head  # or text, such as an invoice's XML
+        if not (is_data and isinstance(error, kinds.NotMediaError)):
             yield Page(None, attachment=file.name, flaw=NOT_READ)

@@ -19,6 +19,7 @@ from srmgap.limits import MAX_ATTACHMENT_BYTES
 _LEAST_INLINE_BYTES = 4096  # a drawing this long may hold an inline picture; a letter is shorter
 _INVISIBLE = 1  # an annotation's flag, which viewers obey only for types that they do not know
 _PLAIN_SPACES = ("/DeviceGray", "/DeviceRGB", "/CalGray", "/CalRGB", "/ICCBased")
+_MANIFEST_MARKS = ("/C2PA_Manifest", "/application/c2pa")
 _COMPONENTS = {"/DeviceRGB": 3, "/CalRGB": 3, "/Lab": 3, "/DeviceCMYK": 4}
 _AS_STORED: dict[str, Any] = {
     "compress_streams": False,
@@ -40,10 +41,7 @@ class Encoding(NamedTuple):
 class Attachment(NamedTuple):
     name: str
     stream: Any
-
-    @property
-    def is_manifest(self) -> bool:
-        return str(self.stream.get("/Subtype")) == "/application/c2pa"
+    is_manifest: bool  # of C2PA
 
     def content(self) -> bytes | None:
         """None if it cannot be unpacked within the limit."""
@@ -193,7 +191,9 @@ def _attachments(pdf: Any) -> Iterator[Attachment]:
         for _, stream in _entries(file, "/EF"):
             if isinstance(stream, Stream) and stream.objgen not in seen:
                 seen.add(stream.objgen)
-                yield Attachment(str(file.get("/UF", file.get("/F", "unnamed")))[:200], stream)
+                name = str(file.get("/UF", file.get("/F", "unnamed")))[:200]
+                marks = str(file.get("/AFRelationship")), str(stream.get("/Subtype"))
+                yield Attachment(name, stream, any(mark in _MANIFEST_MARKS for mark in marks))
 
 
 def _merge_annotations(pdf: Any) -> bool:
