@@ -41,6 +41,9 @@ def test_a_slow_contender_misses_deadlines():
 
 
 def test_peers_are_checked_for_the_same_answer(srmgap, monkeypatch, model):
+    pytest.importorskip("torch")
+    pytest.importorskip("openvino")
+
     def wrong(case):
         return lambda frames: np.full((case.batch, 4, 5), 9.0)
 
@@ -58,6 +61,8 @@ def test_peers_are_checked_for_the_same_answer(srmgap, monkeypatch, model):
 
 
 def test_the_peers_read_a_camera_models_y_plane(srmgap):
+    pytest.importorskip("torch")
+    pytest.importorskip("openvino")
     random_model(0, channels=1).save("mine.onnx")
     options = ["--model", "mine.onnx", "--peers", "--size", "76x54", "--json"]
     ours, *rest = srmgap("benchmark", *SMALL, *options).records[0]["rows"]

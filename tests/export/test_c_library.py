@@ -19,6 +19,7 @@ from srmgap.backends.encodings import BGR, Encoding, encoded, encodings
 from srmgap.commands.main import main
 from srmgap.frames.formats import PLANAR
 from srmgap.frames.pictures import read_picture
+from srmgap.model.file import Model
 from srmgap.model.metadata import CheckSettings
 from srmgap_bench.inputs import in_format
 from srmgap_export.cpu import build, c_library
@@ -48,9 +49,24 @@ def kernels_compiled_once():
 
 
 @pytest.fixture(scope="module")
-def library(tmp_path_factory):
+def model(tmp_path_factory):
+    """Frozen weights, so that training again changes no verdict here."""
+    frozen = Model.load(ROOT / "tests/frozen/format-2/calibrated.onnx")
+    path = tmp_path_factory.mktemp("model") / "model.onnx"
+    frozen.with_metadata(checks={"network": CheckSettings(0.5, frame_threshold=0.98)}).save(path)
+    return Model.load(path)
+
+
+@pytest.fixture(scope="module")
+def detector(model):
+    with Detector(model, "cpu", **NETWORK_ALONE) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def library(model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("c") / "a folder"
-    assert main(["export", "--format", "c", "-o", str(folder)]) == 0
+    assert main(["export", str(model.path), "--format", "c", "-o", str(folder)]) == 0
     return folder
 
 
@@ -166,11 +182,11 @@ def test_blind_frames_are_inconclusive_and_never_clear_an_alarm(judge, detector)
     assert verdicts == ["inconclusive: blank", "inconclusive: saturated"]
 
 
-def test_a_mask_hides_a_splice_and_a_clock_on_a_blank_frame(judge):
+def test_a_mask_hides_a_splice_and_a_clock_on_a_blank_frame(judge, model):
     spliced, mask = read_picture(SPLICED), np.zeros((400, 600), np.uint8)
     mask[60:190, 210:370] = 1
     found = in_c(judge, [spliced, np.where(mask[..., None], spliced, np.uint8(30))], mask=mask)
-    with Detector(ignore=mask, **NETWORK_ALONE) as masked:
+    with Detector(model, ignore=mask, **NETWORK_ALONE) as masked:
         verdicts = [agrees(masked, *pair).verdict for pair in found]
     assert verdicts == ["no evidence of tampering", "inconclusive: blank"]
 
@@ -225,7 +241,7 @@ def test_a_library_that_fails_its_proof_does_not_open_and_is_not_written(model, 
     probe = [model.metadata.probe[0], [logit + 0.1 for logit in model.metadata.probe[1]]]
     metadata = msgspec.structs.replace(model.metadata, probe=probe)
     with pytest.raises(SrmgapError, match="failed its own proof"):
-        c_library.export_c(type(model).of(model.weights, metadata), tmp_path / "out")
+        c_library.export_c(Model.of(model.weights, metadata), tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
 
@@ -244,9 +260,9 @@ def test_a_missing_or_wrong_compiler_is_named(srmgap, monkeypatch):
     assert "no-such-cc is not installed" in srmgap("export", "--format", "c", "-o", "out").err
 
 
-def test_the_benchmark_times_it(srmgap, library):
+def test_the_benchmark_times_it(srmgap, model, library):
     options = "--backend cpu --threads 1 --seconds 0.02 --size 96x64 --format i420 --json"
-    options = [*options.split(), "--c-library", library]
+    options = [*options.split(), "--c-library", library, "--model", model.path]
     _, row = srmgap("benchmark", *options).records[0]["rows"]
     assert row["name"] == "C library" and row["same_answer"] and row["latency_ms"]["min"] > 0
     assert row["cold_start_ms"] > 0 and 1 < row["peak_memory_mb"] < 10
