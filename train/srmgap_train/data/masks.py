@@ -17,6 +17,8 @@ from srmgap.sources.pictures import MJPEG, identify_file
 
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "PPM", "WEBP")
 _DARK = 32  # of 255: what lossy coding can add to a black ground
+_LEAST_GROUND = 0.05  # of a mask in colours: with less black, some colour must be its ground
+_FLAT, _MOST_EDGES = 0.9, 0.15  # shares of a mask's pixels: in three tones, and beside an edge
 _MOST_CLASSES = 32  # a mask with more levels than this was blurred, or saved with loss
 _PLATEAU = np.ones((5, 5), np.uint8)  # a level is a class, not part of an edge, if it fills this
 _BYTES_A_PIXEL = 0.1  # compressed, a mask takes less than this, and most photos more
@@ -34,7 +36,8 @@ def is_video(path: Path) -> bool:
 def read(path: Path) -> Mask:
     """Whatever stands out from a black or transparent ground: white, colours or class numbers."""
     pixels, painted = _decode(path)
-    if "edgemask" in (path.parent.name, path.stem[-8:]):  # Columbia's: green is pasted on red
+    is_columbias = pixels.ndim == 3 and "edgemask" in (path.parent.name, path.stem[-8:])
+    if is_columbias:  # green is pasted on red
         return np.asarray(pixels[..., 1] > pixels[..., 0])
     marked = _marked(pixels, path)
     return marked if painted is None or marked.any() else painted
@@ -57,9 +60,9 @@ def looks_like_one(path: Path) -> bool:
         else:
             pixels = _decode(path)[0]
         level = _level(pixels)
-        tones = np.sort(np.bincount(level.ravel() // _DARK))[::-1]
+        tones = np.sort(_shares(level).reshape(-1, _DARK).sum(axis=1))[::-1]
         edges = cv2.morphologyEx(level, cv2.MORPH_GRADIENT, _PLATEAU) > 2
-        return bool(tones[:3].sum() > 0.9 * level.size and edges.mean() < 0.15)
+        return bool(tones[:3].sum() > _FLAT and edges.mean() < _MOST_EDGES)
     return False
 
 
@@ -78,16 +81,17 @@ def is_white_on_black(path: Path) -> bool:
 
 def refuse_unclear(paths: Sequence[Path]) -> None:
     """Stop at a folder of masks that would be misread. Forgeries are rarely most of a picture."""
-    found = {}
+    areas, rims = {}, []
     for path in paths[:: 1 + len(paths) // _SCREENED]:
         try:
-            found[path] = _first_marked(path)[1] if is_video(path) else read(path)
+            mask = _first_marked(path)[1] if is_video(path) else read(path)
         except _NoGroundError:
             raise
         except (InputError, OSError):
             continue  # it is named when it is read
-    areas = {path: mask.mean() for path, mask in found.items() if not mask.all()}
-    rims = [np.r_[m[0], m[-1], m[:, 0], m[:, -1]].mean() for m in map(found.__getitem__, areas)]
+        if not mask.all():
+            areas[path] = np.count_nonzero(mask) / mask.size
+            rims.append(np.r_[mask[0], mask[-1], mask[:, 0], mask[:, -1]].mean())
     if areas and np.mean(list(areas.values())) > 0.5 and np.mean(rims) > 0.6:
         raise InputError(
             f"the masks look inverted, as {max(areas, key=areas.__getitem__)} does: "
@@ -148,35 +152,44 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 
 
 def _decode(path: Path) -> tuple[np.ndarray, Mask | None]:
-    """RGB bytes, black where transparent; and the painted part, if some is transparent."""
+    """Gray or RGB bytes, black where transparent; and the painted part, if some is transparent."""
     with _opened(path) as opened:
         image = ImageOps.exif_transpose(opened) or opened
         if image.mode.startswith(("I", "F")):
             deep = np.asarray(image, np.float32).clip(0)
             image = Image.fromarray(np.ceil(deep * (255 / (deep.max() or 1))).astype(np.uint8))
         if not image.has_transparency_data:
-            return np.asarray(image.convert("RGB")), None
+            return np.asarray(image.convert("L" if image.mode in ("1", "L") else "RGB")), None
         rgba = np.asarray(image.convert("RGBA"))
     painted = rgba[..., 3] > 127
     return rgba[..., :3] * painted[..., None], None if painted.all() else painted
 
 
 def _level(pixels: np.ndarray) -> np.ndarray:
+    if pixels.ndim == 2:
+        return pixels
     return np.asarray(np.maximum(np.maximum(pixels[..., 0], pixels[..., 1]), pixels[..., 2]))
+
+
+def _shares(level: np.ndarray) -> np.ndarray:
+    """Of the pixels, at each of the 256 levels."""
+    return np.asarray(cv2.calcHist([level], [0], None, [256], [0, 256]).ravel() / level.size)
 
 
 def _marked(pixels: np.ndarray, path: Path) -> Mask:
     """Half-way from the ground to the faintest class, which also splits a blurred edge evenly."""
     level = _level(pixels)
-    if np.mean(level <= _DARK) < 0.05 and np.ptp(pixels, axis=2).max() > 2 * _DARK:
+    shares = _shares(level)
+    has_no_ground = shares[:_DARK].sum() < _LEAST_GROUND
+    if has_no_ground and pixels.ndim == 3 and np.ptp(pixels, axis=2).max() > 2 * _DARK:
         raise _NoGroundError(path)
-    levels = np.flatnonzero(np.bincount(level.ravel()))
+    levels = np.flatnonzero(shares).tolist()
     if len(levels) <= 2:
         return np.asarray(level > (levels[0] if len(levels) == 2 else 0))
     ground = levels[0] + (_DARK if len(levels) > _MOST_CLASSES else 0)
     is_flat = cv2.morphologyEx(level, cv2.MORPH_GRADIENT, _PLATEAU) == 0
     faintest = level[is_flat & (level > ground)].min(initial=levels[-1])
-    return np.asarray(level > (int(faintest) + levels[0]) / 2)
+    return np.asarray(level > (int(faintest) + levels[0]) // 2)
 
 
 def _bright(frame: np.ndarray) -> Mask:

@@ -8,6 +8,7 @@ import numpy as np
 Scores = Sequence[float] | np.ndarray
 Interval = tuple[float, float]
 _RESAMPLES = 1000
+_DRAWS_AT_ONCE = 100_000  # which stay in the processor's cache
 _Z = 1.96  # standard deviations that hold 95%
 
 
@@ -74,13 +75,16 @@ def _resampled_aucs(genuine: Scores, forged: Scores) -> np.ndarray:
     rng, order = np.random.default_rng(0), np.argsort(genuine)
     ranked = np.asarray(genuine)[order]
     below, up_to = np.searchsorted(ranked, forged, "left"), np.searchsorted(ranked, forged, "right")
-    areas, beaten = np.empty(_RESAMPLES), np.zeros(len(ranked) + 1)
-    for number in range(_RESAMPLES):
-        counts = np.bincount(rng.integers(len(ranked), size=len(ranked)), minlength=len(ranked))
-        np.cumsum(counts[order], out=beaten[1:])
-        drawn = rng.integers(len(below), size=len(below))
-        areas[number] = (beaten[below] + beaten[up_to])[drawn].sum()
-    return areas / (2 * len(ranked) * len(below))
+    count, areas = len(ranked), []
+    at_once = max(1, _DRAWS_AT_ONCE // (count + len(below)))
+    for done in range(0, _RESAMPLES, at_once):
+        rows = np.arange(min(at_once, _RESAMPLES - done))[:, None]
+        drawn = rng.integers(count, size=(len(rows), count)) + count * rows
+        times = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
+        beaten = np.pad(times[:, order].cumsum(axis=1), ((0, 0), (1, 0)))
+        picks = rng.integers(len(below), size=(len(rows), len(below)))
+        areas.append((beaten[rows, below[picks]] + beaten[rows, up_to[picks]]).sum(axis=1))
+    return np.asarray(np.concatenate(areas) / (2 * count * len(below)))
 
 
 def _middle(resampled: Scores) -> Interval:
