@@ -4,6 +4,7 @@ import pytest
 from PIL import Image
 
 from srmgap import Detector
+from srmgap.checks.copy_move.clones import find_clones
 from srmgap.checks.copy_move.keypoints import find_keypoints
 from srmgap.checks.copy_move.search import find_twins, look_alikes
 from srmgap.frames.frame import Frame
@@ -50,6 +51,13 @@ def test_a_small_exact_copy_in_a_flat_area(matcher):
     wall[200:218, 301:319] = wall[50:68, 60:78]
     boxes = twins(matcher.predict(wall))
     assert len(boxes) == 2 and covers(boxes, 69, 59) and covers(boxes, 310, 209)
+
+
+def test_equal_blocks_on_a_codecs_grid_are_no_clones():
+    wall = np.random.default_rng(0).normal(120, 1.5, (300, 400, 3)).astype(np.uint8)
+    wall[200:216, 304:320] = wall[48:64, 56:72]
+    assert not list(find_clones(wall, None))
+    assert list(find_clones(np.hstack([wall[:, :200], wall[:, 201:]]), None))
 
 
 def test_an_exact_copy_made_in_an_opened_jpeg_is_found(matcher):

@@ -128,6 +128,11 @@ def test_a_genuine_photo_in_another_lossy_format(found, kind):
     assert not found(np.array(Image.open(content).convert("RGB"))[..., ::-1]).any()
 
 
+def test_a_blown_out_part_is_no_edit(found):
+    glitter = np.random.default_rng(0).normal(245, 40, (400, 600, 1)).clip(0, 255).astype(np.uint8)
+    assert not found(jpeg(pasted(without_history(GENUINE), glitter), 70)).any()
+
+
 def test_what_is_ignored_is_not_found():
     forged = pasted(jpeg(without_history(GENUINE), 70), without_history(CAT))
     with Detector(ignore=CIRCLE, copy_move=False) as detector:
