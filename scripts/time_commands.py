@@ -15,7 +15,7 @@ import time
 from collections.abc import Sequence
 from itertools import cycle, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 from PIL import Image
@@ -28,6 +28,15 @@ VIDEO_SIZE, VIDEO_FRAMES, FRAMES_A_SCENE = (1920, 1080), 300, 30
 CHECKS_OFF = [f"--no-{name.replace('_', '-')}" for name in NETWORK_ALONE]
 
 
+class Cost(NamedTuple):
+    seconds: float
+    processor_seconds: float
+    megabytes: int  # at the peak, of the largest process
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.processor_seconds:.2f} s of CPU, {self.megabytes} MB"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -35,6 +44,7 @@ def main() -> None:
     )
     parser.add_argument("--against", metavar="COMMAND", help="another srmgap, to time in turn")
     parser.add_argument("--rounds", type=int, default=3, help="the median is shown (default: 3)")
+    parser.add_argument("--no-video", action="store_true", help="time only the folders")
     args = parser.parse_args()
     photos = [path for path in sorted(args.photos.rglob("*")) if path.suffix.lower() == ".jpg"]
     if not photos:
@@ -47,10 +57,12 @@ def main() -> None:
             folder = make_folder(Path(scratch, str(width)), photos, (width, height), count)
             commands = [[*program, "predict", str(folder)] for program in programs]
             compare(f"{count} JPEGs of {width}x{height}", commands, args.rounds)
+        if args.no_video:
+            return
         video = make_video(Path(scratch, "pans.mp4"), photos)
         command = [*ours, "predict", str(video)]
         compare(f"{VIDEO_FRAMES} frames of 1080p H.264", [command], args.rounds)
-        pairs = [(run(command + CHECKS_OFF)[0], time_parts(video)) for _ in range(args.rounds)]
+        pairs = [(run(command + CHECKS_OFF).seconds, time_parts(video)) for _ in range(args.rounds)]
         whole, parts = map(statistics.median, zip(*pairs, strict=True))
         print(
             f"The same with the slower checks off: {whole:.2f} s; "
@@ -61,22 +73,27 @@ def main() -> None:
 def compare(job: str, commands: Sequence[Sequence[str]], rounds: int) -> None:
     """The commands take turns, so that a drift in the machine's speed falls on all of them."""
     runs = [[run(command) for command in commands] for _ in range(rounds)]
-    figures = [statistics.median_low(of_one) for of_one in zip(*runs, strict=True)]
-    line = "; against ".join(f"{seconds:.2f} s, {peak} MB" for seconds, peak in figures)
-    ratio = f": {figures[1][0] / figures[0][0]:.2f} times as fast" if figures[1:] else ""
-    print(f"{job}: {line}{ratio}", flush=True)
+    ours, *others = (statistics.median_low(of_one) for of_one in zip(*runs, strict=True))
+    against = "".join(
+        f"; against {other}: {other.seconds / ours.seconds:.2f} times as fast, "
+        f"{other.processor_seconds / ours.processor_seconds:.2f} by CPU time"
+        for other in others
+    )
+    print(f"{job}: {ours}{against}", flush=True)
 
 
-def run(command: Sequence[str]) -> tuple[float, int]:
-    """Seconds, and peak megabytes."""
+def run(command: Sequence[str]) -> Cost:
     # Linux would credit a direct child with this process's own peak.
     meter = (
         "import resource, subprocess, sys, time; began = time.perf_counter();"
         "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
-        "print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
+        "print(time.perf_counter() - began, used.ru_utime + used.ru_stime, used.ru_maxrss)"
     )
-    seconds, kilobytes = subprocess.check_output([sys.executable, "-c", meter, *command]).split()
-    return float(seconds), int(kilobytes) // 1024
+    seconds, used, kilobytes = subprocess.check_output(
+        [sys.executable, "-c", meter, *command]
+    ).split()
+    return Cost(float(seconds), float(used), int(kilobytes) // 1024)
 
 
 def time_parts(video: Path) -> float:

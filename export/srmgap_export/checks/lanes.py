@@ -72,9 +72,9 @@ class Lanes:
         """Of positive floats, from their exponents and a cubic in their mantissas."""
         bits = self.bits_as(WORD)
         exponent = ((bits >> _MANTISSA_BITS) - _EXPONENT_BIAS).to(FLOAT)
-        mantissa = (bits & (2**_MANTISSA_BITS - 1) | _EXPONENT_BIAS << _MANTISSA_BITS).bits_as(
-            FLOAT
-        )
+        mantissa: Lanes = (
+            bits & (2**_MANTISSA_BITS - 1) | _EXPONENT_BIAS << _MANTISSA_BITS
+        ).bits_as(FLOAT)
         a, b, c, d = _LOG_CUBIC
         return ((mantissa * a + b) * mantissa + c) * mantissa + d + exponent * math.log(2)
 

@@ -94,8 +94,8 @@ def align(
             entry.now = value
     growth = _Motion([entry.now for entry in entries]).growth() / given.growth()
     with k.when(((has_failed.now < 1) & (growth > _LEAST_GROWTH) & (growth < _MOST_GROWTH)).any()):
-        for at, entry in enumerate(entries):
-            matrix[at] = entry.now
+        for number, entry in enumerate(entries):
+            matrix[number] = entry.now
 
 
 def _step(sums: dict[tuple[int, int], Lanes]) -> tuple[list[Lanes], Lanes]:

@@ -55,7 +55,7 @@ class Detail:
 
     def __init__(self, gray: Pixels, pixels: Pixels) -> None:
         self._pixels = pixels
-        framed = cv2.copyMakeBorder(gray, *[_BORDER] * 4, cv2.BORDER_REFLECT_101)
+        framed = cv2.copyMakeBorder(gray, *(_BORDER,) * 4, cv2.BORDER_REFLECT_101)
         self._smooth = _NOISE_BLUR.of(as_plane(np.asarray(framed, np.uint8)))
         self._fine = _SHAPE_BLUR.of(self._smooth)
         fine = np.subtract(self._smooth, self._fine, out=self._fine)

@@ -88,7 +88,7 @@ def _has_its_hash(file: BinaryIO, details: dict[str, Any]) -> bool:
         return False
     while piece := file.read(1 << 20):
         digest.update(piece)
-    return digest.digest() == expected
+    return bool(digest.digest() == expected)
 
 
 def _declared_in(manifest: dict[str, Any], is_document: bool) -> Iterator[Statement]:

@@ -34,7 +34,7 @@ class Blocks:
                 self.origin, self.busyness.shape, squares.shape, strict=True
             )
         )
-        return squares.take(rows, 0).take(columns, 1)
+        return np.asarray(squares.take(rows, 0).take(columns, 1))
 
     def histograms(self, chosen: Mask) -> Floats:
         """Frequencies x levels, over an even sample of the chosen blocks that are usable."""

@@ -53,7 +53,8 @@ def _busy_windows(gray: Pixels) -> np.ndarray:
     places = np.linspace(0, rows * columns - 1, min(rows * columns, 2 * _WINDOWS)).astype(int)
     corners = (places // columns * width + places % columns) * SIDE
     probes = gray.take((_PROBES[:, None] * width + _PROBES).reshape(-1, 1) + corners)
-    return corners[np.argsort(probes.max(0) - probes.min(0), kind="stable")[-_WINDOWS:]]
+    busiest = np.argsort(probes.max(0) - probes.min(0), kind="stable")[-_WINDOWS:]
+    return np.asarray(corners[busiest])
 
 
 def partial_grid(gray: Pixels, known: list[Origin]) -> tuple[Origin, Mask] | None:

@@ -83,7 +83,8 @@ class _Save:
         if self._speckle() * mean_blur(self.lattices) > _MOST_SPECKLE[ends_as_jpeg]:
             return
         count, labels = cv2.connectedComponents(self._is_off, connectivity=4)
-        masses = np.bincount(labels.ravel(), (self._evidence - _LEAST_MEAN).ravel(), count)
+        worth = (self._evidence - _LEAST_MEAN).ravel()
+        masses = np.bincount(np.asarray(labels, np.intp).ravel(), worth, count)
         masses[0] = 0
         for label in np.argsort(-masses)[:_MOST_REGIONS]:
             if masses[label] < _LEAST_MASS:
@@ -115,7 +116,7 @@ class _Save:
         """
         evidence = self._evidence[self._elsewhere]
         off, on = np.count_nonzero(evidence > _CLEAR), np.count_nonzero(evidence < -_CLEAR)
-        return float(off / max(off + on, 1))
+        return int(off) / max(int(off + on), 1)
 
     def _stands_on_a_page(self, inside: Mask) -> bool:
         """In a screenshot, text and pictures with other histories stand apart on a plain ground."""

@@ -38,7 +38,7 @@ class Toning:
         far = elsewhere * (steps >= _FAR)
         far[:, -1] = 0  # the last level holds all that is larger
         fit = (self._summed_fit(far) / first + _BENEFIT_OF_DOUBT) / (far.sum() + _BENEFIT_OF_DOUBT)
-        self._untouched = _ramp(fit, _TONED, _UNTOUCHED)
+        self._untouched = _ramp(float(fit), _TONED, _UNTOUCHED)
 
     def foreignness(self, region: Floats) -> float:
         """From 0 to 1: how far a region's break is from what toning would make."""
