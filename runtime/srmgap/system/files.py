@@ -16,7 +16,7 @@ def write_atomically(path: PathLike, content: bytes) -> None:
         with replacing(path) as file:
             file.write(content)
     except OSError as error:  # which would name the draft, or nothing
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
 
 
 @contextmanager
