@@ -126,6 +126,23 @@ def test_clips_raise_the_threshold_from_encoded_pictures_and_enough_of_them_repl
         assert network.threshold == strict.settings("network").threshold
 
 
+def test_a_picture_that_is_an_outlier_does_not_set_the_frames_threshold_either(strict):
+    pictures, encoded = (listed([[1.0]] * 60 + [[last]], CHECKS[:1]) for last in (9.0, 3.0))
+    network = calibrate(Samples(pictures, [], encoded), strict, 0.02).checks["network"]
+    assert logit(network.frame_threshold) == pytest.approx(1.05)
+
+
+def test_damaged_frames_and_broken_clips_set_no_threshold(detector):
+    events, frames = [], [read_picture(path)[32:224, 176:400] for path in (GENUINE, SPLICED)]
+    for name, problem in (("whole", None), ("broken", "it is cut off")):
+        feed = detector.feed(name, live=False)
+        events += [feed.predict(frames[n >= 5], damaged=n >= 5) for n in range(10)]
+        events.append(feed.end(problem=problem))
+    (clip,) = Samples.of(events, detector, encode=False).clips
+    sound, damaged = (events[number].findings["network"].evidence for number in (0, 9))
+    assert clip.name == "whole" and clip.evidence["network"] == pytest.approx(sound) != damaged
+
+
 def test_the_bound_is_clopper_and_pearsons():
     assert upper_bound(0, 59) == pytest.approx(1 - 0.05 ** (1 / 59), abs=1e-6)
     assert upper_bound(5, 100) == pytest.approx(0.1023, abs=1e-3)
