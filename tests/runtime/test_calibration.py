@@ -127,7 +127,7 @@ def test_clips_raise_the_threshold_from_encoded_pictures_and_enough_of_them_repl
 
 
 def test_a_picture_that_is_an_outlier_does_not_set_the_frames_threshold_either(strict):
-    pictures, encoded = (listed([[1.0]] * 60 + [[last]], CHECKS[:1]) for last in (9.0, 3.0))
+    pictures, encoded = (listed([[1.0]] * 60 + [[last]], CHECKS[:1]) for last in (9.0, 2.0))
     network = calibrate(Samples(pictures, [], encoded), strict, 0.02).checks["network"]
     assert logit(network.frame_threshold) == pytest.approx(1.05)
 

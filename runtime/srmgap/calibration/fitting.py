@@ -113,7 +113,7 @@ def _outliers(
         np.maximum.at(peaks, scenes, values)
         limit = statistics.outlier_limit(peaks, logit(check.least_threshold))
         for index in np.flatnonzero(values > max(limit, logit(thresholds[check.name]))):
-            found.setdefault(samples[index], check.name)
+            found.setdefault(samples[int(index)], check.name)
     return found
 
 

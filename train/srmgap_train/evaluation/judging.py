@@ -156,8 +156,9 @@ def _judge(detector: Detector, case: Case, condition: str) -> tuple[Verdict, Res
 def pixel_f1(truth: Mask, result: Result) -> float:
     if not result.regions:
         return 0.0
-    shared, marked, found = map(np.count_nonzero, (truth & result.mask, truth, result.mask))
-    return float(2 * shared / max(marked + found, 1))
+    masks = truth & result.mask, truth, result.mask
+    shared, marked, found = (int(np.count_nonzero(mask)) for mask in masks)
+    return 2 * shared / max(marked + found, 1)
 
 
 def _at_size(mask: Mask, width: int, height: int) -> Mask:

@@ -25,7 +25,7 @@ class Trial:
     def judge(self, detector: Detector, samples: Sequence[Sample], documents: int) -> None:
         pictures = [sample for sample in samples if not sample.is_video]
         portraits = [sample for sample in pictures if not sample.tampered] or pictures
-        cases = chain(pictures, judging.document_cases(portraits, documents))
+        cases = chain[Sample | judging.Case](pictures, judging.document_cases(portraits, documents))
         with tqdm(total=len(samples) + 2 * documents, disable=None, leave=False) as progress:
             conditions = list(self.pictures)
             for case, found, result in judging.judge_all(
