@@ -4,6 +4,7 @@
     python scripts/watch_cameras.py --cameras 2 --dead 2 --size 320x240 --fps 2 --seconds 3600
 
 It needs Linux, ffmpeg and mediamtx. Everything is served on this machine's loopback address.
+Each camera plays one short clip over and over, so an alarm from `replay` is right.
 """
 
 import argparse
@@ -100,7 +101,7 @@ def watch(urls: Sequence[str], seconds: float, options: Sequence[str]) -> None:
     with running(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         for record in map(json.loads, process.stdout or ()):
             if record.get("event") == "alarm_start":
-                alarms[record.get("cause")] += 1
+                alarms[", ".join(record.get("checks", ())) or record.get("cause")] += 1
             if "verdict" not in record:
                 continue
             verdicts[record["source"]] += 1

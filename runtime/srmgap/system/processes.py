@@ -58,8 +58,9 @@ def serve() -> None:
     os.dup2(2, 1)  # so that nothing a library prints is taken for an answer
     function = pickle.load(asked)()
     _send(None, answers)
-    while asked.peek(1):  # type: ignore[attr-defined]
-        _send(function(pickle.load(asked)), answers)
+    with suppress(EOFError):  # the parent has gone
+        while True:
+            _send(function(pickle.load(asked)), answers)
 
 
 def _send(value: Any, pipe: Any) -> None:
