@@ -11,12 +11,14 @@ from srmgap.checks.over_time import AsideFinder, CheckOverTime
 from srmgap.checks.replay.check import ReplayCheck
 from srmgap.checks.still_region.check import StillRegionCheck
 from srmgap.checks.sudden_patch.check import SuddenPatchCheck
+from srmgap.checks.wiped.check import WipedCheck
 
 # The network runs on every frame. These run on pictures, and on a sample of a video's frames.
 SLOWER_CHECKS: list[type[Check]] = [
     CopyMoveCheck,
     JpegHistoryCheck,
     DeclaredCheck,
+    WipedCheck,
 ]
 
 # These see every frame of a video, and remember earlier ones.
