@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from srmgap.verdict.alarm import Alarm, AlarmEvent
     from srmgap.verdict.result import Result
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Alarm",
     "AlarmEvent",

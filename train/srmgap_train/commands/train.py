@@ -51,7 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
     add(
         "--reuse", type=positive, default=1, metavar="TIMES",
-        help="learn from each patch this often, mirrored; 4 suits a GPU (default: 1)",
+        help="learn from each patch this often, mirrored (default: 1)",
     )  # fmt: skip
     add("--check-every", type=positive, default=250, metavar="STEPS", help="validate and save")
     add(

@@ -23,7 +23,7 @@ class FirstLayer(torch.autograd.Function):
         return F.conv2d(twice, parts, offset, padding=kernel.shape[-1] // 2)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> Any:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> Any:
         x, kernel = context.saved_tensors
         has_bias = context.needs_input_grad[2]
         _, of_kernel, of_bias = torch.ops.aten.convolution_backward(
@@ -42,5 +42,5 @@ class AveragePool(torch.autograd.Function):
         return F.conv2d(x, x.new_full((channels, 1, 2, 2), 0.25), stride=2, groups=channels)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> Tensor:
         return F.interpolate(gradient * 0.25, scale_factor=2)
