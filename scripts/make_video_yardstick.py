@@ -125,11 +125,15 @@ class Job:
             f"[0][cut]overlay={box.x}:{box.y}:{self.from_start}"
         )
 
+    def played(self, donor: Footage) -> str:
+        """At this clip's rate: `enable` counts the frames of both, and would flicker otherwise."""
+        return f"movie={donor.path},fps={self.footage.fps}"
+
     def donated(self, box: Box) -> str:
         """A moving piece of another source, at its own scale."""
         donor = self.chance.choice([d for d in self.donors if np.less(box[2:], d.size).all()])
         x, y = (even((side - part) / 2) for side, part in zip(donor.size, box[2:], strict=True))
-        return f"movie={donor.path},{box._replace(x=x, y=y).crop}"
+        return f"{self.played(donor)},{box._replace(x=x, y=y).crop}"
 
     @property
     def from_start(self) -> str:
@@ -196,7 +200,7 @@ def feathered_face(job: Job) -> str:
     box, donor = job.footage.face, job.chance.choice([d for d in job.donors if d.face])
     assert box and donor.face
     still = "trim=end_frame=1," * (job.turn % 3 == 0)
-    patch = f"movie={donor.path},{still}{donor.face.crop},scale={box.width}:{box.height}"
+    patch = f"{job.played(donor)},{still}{donor.face.crop},scale={box.width}:{box.height}"
     return job.paste(patch, box, True, job.chance.uniform(0.03, 0.06))
 
 
