@@ -82,7 +82,7 @@ class SrmGap(nn.Module):
         layers = [(k, None) for k in self.kernels()] if self.training else self.folded_layers()
         for index, (kernel, bias) in enumerate(layers):
             if bf16 and index == 0:
-                x = bfloat16.FirstLayer.apply(x, kernel, bias)  # type: ignore[no-untyped-call]
+                x = bfloat16.FirstLayer.apply(x, kernel, bias)
             else:
                 with torch.autocast(x.device.type, torch.bfloat16, enabled=bf16):
                     x = F.conv2d(x, kernel, bias, padding=kernel.shape[-1] // 2)

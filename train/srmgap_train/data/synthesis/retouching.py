@@ -72,7 +72,8 @@ def _drawn_from_the_edges(host: Picture, left: int, top: int, right: int, bottom
     down = smooth[top] * (1 - y) + smooth[bottom] * y
     width, height = right - left + 1, bottom - top + 1
     from_sides, from_ends = x * (1 - x) * width, y * (1 - y) * height
-    return cv2.convertScaleAbs((across * from_ends + down * from_sides) / (from_sides + from_ends))
+    mixed = (across * from_ends + down * from_sides) / (from_sides + from_ends)
+    return np.asarray(cv2.convertScaleAbs(mixed))
 
 
 def if_visible(edited: Picture, inside: Picture, host: Picture) -> tuple[Picture, Picture]:
