@@ -50,15 +50,16 @@ class Search:
         if turned := self._turned_line(near):
             return self._aside(turned, TEXT)
         logo = find_logo(self._luma, (left, top, right, bottom))
-        if logo and self._is_along_edge(logo):
-            return self._aside(logo, LOGO)
+        drawn = self._aside(logo, LOGO) if logo and self._is_along_edge(logo) else None
+        if logo and drawn and right - left <= logo[2] - logo[0] + 3 * slack:
+            return drawn  # a spot that is much wider may be text, and this one of its letters
         # Over a busy scene only the strokes show. A forgery's seams would reach further in.
         lines = [line for line in lines if line.box[3] - line.box[1] <= _RAGGED * self._tallest]
         if lines and self._is_along_edge((left, top + slack // 2, right, bottom - slack // 2)):
             line = lines[0].box
             first, last = min(line[1], top + slack), max(line[3], bottom - slack)
             return self._aside((left, first, right, last), TEXT, backing=0)
-        return None
+        return drawn
 
     def _lines_near(self, near: Box) -> Iterator[Line]:
         room = round(THICKEST * min(self._luma.shape))
@@ -77,11 +78,10 @@ class Search:
             if first <= (near[0] + near[2]) / 2 <= first + strip:
                 turned = np.ascontiguousarray(self._luma[:, first : first + strip].T)
                 place = near[1], near[0] - first, near[3], near[2] - first
-                for line in filter(
-                    _is_plain, find_lines(turned, self._tallest, _PLAIN_STROKES, [place])
-                ):
-                    top, left, bottom, right = line.box
-                    return first + left, top, first + right, bottom
+                for line in find_lines(turned, self._tallest, _PLAIN_STROKES, [place]):
+                    if line.letters >= _PLAIN_LETTERS and line.order >= _FAINT_ORDER:
+                        top, left, bottom, right = line.box
+                        return first + left, min(top, near[1]), first + right, max(bottom, near[3])
         return None
 
     def _is_along_edge(self, box: Box) -> bool:
