@@ -1,6 +1,7 @@
 """One frame through the checks, to a result. Nothing here remembers an earlier frame."""
 
 import importlib.util
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -84,7 +85,7 @@ class Judge:
         for check in self.slower:
             if check in self._on_every_frame:
                 continue
-            if absent := [name for name in check.needs if not importlib.util.find_spec(name)]:
+            if absent := [name for name in check.needs if not _is_installed(name)]:
                 left_out[check.name] = str(MissingExtraError("not run: it", absent[0], None))
             else:
                 sampled.append(check)
@@ -244,3 +245,8 @@ def _switched_on(switches: Mapping[str, Switch]) -> dict[str, Switch]:
 
 def _ms_since(started: float) -> float:
     return (time.perf_counter() - started) * 1e3
+
+
+def _is_installed(module: str) -> bool:
+    """`find_spec` raises for a module that another thread is still importing."""
+    return bool(sys.modules.get(module) or importlib.util.find_spec(module))

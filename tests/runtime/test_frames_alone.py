@@ -9,7 +9,8 @@ from support.pictures import python
 EVERY_FORMAT = """if True:
     import sys, numpy, srmgap
     from srmgap.frames.formats import COLOURS, FORMATS
-    with srmgap.Detector(sys.argv[1], "cpu", copy_move=False, jpeg_history=False) as detector:
+    sampled = dict.fromkeys(("copy_move", "jpeg_history", "wiped"), False)
+    with srmgap.Detector(sys.argv[1], "cpu", **sampled) as detector:
         for format in FORMATS:
             frame, feed = detector.lend_frame(64, 96, format), detector.feed()
             frame[:] = numpy.random.default_rng(0).integers(0, 256, frame.shape)

@@ -48,7 +48,7 @@ def network_errors(engine, model):
         "luma": (camera, [Frame((photo(37, 38, seed),)).as_gray() for seed in range(2)]),
     }.items():
         fused, exact = FusedBackend(network, Options(1, engine)), OnnxBackend(network, Options(1))
-        found, expected = fused.run(frames), exact.run(frames)
+        found, expected = fused.run(frames), exact.run(list(map(exact.readable, frames)))
         error = np.abs(probabilities(found) - probabilities(expected)).max()
         yield (
             name,

@@ -63,7 +63,7 @@ def test_the_objective_suits_the_data(srmgap, layout, options, is_by_cell):
 def test_a_run_saved_on_ctrl_c_and_resumed_ends_where_an_unbroken_one_does(srmgap, monkeypatch):
     data, options = datasets.plain("data", forgeries=False), ("--check-every", 2, *QUICK)
     srmgap("train", data, "-o", "whole", "--steps", 6, *options)
-    learn = Trainer._learn
+    learn, handler = Trainer._learn, signal.getsignal(signal.SIGINT)
 
     def interrupted(trainer, *batch):
         if trainer.step == 2:  # in the middle of the third step
@@ -74,7 +74,7 @@ def test_a_run_saved_on_ctrl_c_and_resumed_ends_where_an_unbroken_one_does(srmga
         patch.setattr(Trainer, "_learn", interrupted)
         assert srmgap("train", data, "-o", "broken", "--steps", 6, *options).status == 130
     assert Checkpoint.load(Path("broken/checkpoint.pt")).progress["trainer"]["step"] == 3
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is handler
     assert srmgap("train", data, "-o", "broken", "--resume", *options).status == 0
     assert (
         len({Model.load(f"{run}/model.onnx").metadata.weights_id for run in ("whole", "broken")})

@@ -11,6 +11,7 @@ from srmgap.backends.gpu import fused_plan as plan
 STRIP, BAND = tl.constexpr(plan.CONVERTED_STRIP), tl.constexpr(plan.CONVERTED_BAND)
 PIXEL, PAIR = tl.constexpr(plan.PIXEL), tl.constexpr(plan.PAIR)
 LUMA_OF_BGR, LUMA_BITS = tl.constexpr(geometry.LUMA_OF_BGR), tl.constexpr(geometry.LUMA_BITS)
+LUMA_ROUNDING = tl.constexpr(1 << geometry.LUMA_BITS - 1)
 CENTRE = tl.constexpr(geometry.INPUT_CENTRE)
 CHROMA_CENTRE = tl.constexpr(encodings.CHROMA_CENTRE)
 FRACTION_BITS = tl.constexpr(encodings.FRACTION_BITS)
@@ -70,7 +71,7 @@ def _luma(source, y, x, height, width, DEPTH: tl.constexpr):
         luma = tl.load(source + (tl.program_id(2) * height + y) * width + x).to(tl.int32)
     else:
         pixels = _packed_pixels(source, None, y, x, height, width, DEPTH)
-        luma = tl.full(x.shape, 1 << LUMA_BITS - 1, tl.int32)
+        luma = tl.full(x.shape, LUMA_ROUNDING, tl.int32)
         for channel in tl.static_range(3):
             luma += pixels[channel].to(tl.int32) * LUMA_OF_BGR[channel]
         luma >>= LUMA_BITS
