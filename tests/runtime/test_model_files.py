@@ -168,6 +168,8 @@ def test_a_frames_threshold_is_saved_and_read_back(model):
     ids=lambda command: command[0],
 )
 def test_no_output_replaces_a_file_of_another_kind(srmgap, command):
+    if "--plot" in command:
+        pytest.importorskip("matplotlib")
     shutil.copy(FORMAT_1 / command[-1], ".")
     outcome = srmgap(*command)
     assert outcome.status == 2 and "was not replaced" in outcome.err
