@@ -19,7 +19,7 @@ from srmgap.model.file import Model
 from support.pictures import GENUINE, ROOT, SPLICED, incident, program
 
 SYSTEM_PYTHON = "/usr/bin/python3"
-FAST = "copy-move=false jpeg-history=false threads=1"
+FAST = "copy-move=false jpeg-history=false wiped=false threads=1"
 
 
 @pytest.fixture(scope="module")
