@@ -105,7 +105,8 @@ def first_luma(source, target, weights, bias, rows, columns, band, height, width
     x = tl.program_id(0) * STRIP + tl.arange(0, STRIP)
     top, bottom = _band(rows, band)
     matrices, biases = _matrices(weights, PAIR * PAIRS_SEEN, WINDOW * PAIR), _biases(bias, STRIP)
-    uppers, lowers = (biases,) * (PAIRS_SEEN - 1), (biases,) * (PAIRS_SEEN - 1)
+    uppers = (biases,) * (PAIRS_SEEN - 1)
+    lowers = uppers
     for y in range(top - PAIR * (PAIRS_SEEN - 1), bottom, PAIR):
         pair, pairs = (y >> 1) + PAIRS_SEEN // 2, rows // PAIR + 1
         windows = _read(source, pair, x - FIRST_SIZE // 2, pairs, columns, PAIR, WINDOW * PAIR)
